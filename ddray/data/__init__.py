@@ -1,0 +1,1 @@
+"""Data sets, and the files of stores, runs and models."""

@@ -1,0 +1,31 @@
+"""Errors whose message is meant for the user. The commands print them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DdrayError(Exception):
+    """The job failed."""
+
+    exit_status = 1
+
+
+class InputError(DdrayError):
+    """The arguments, the settings or the data set cannot be used."""
+
+    exit_status = 2
+
+
+class VideoError(InputError):
+    """One input cannot be used. A job lists it as failed and goes on, so the message need not name the file."""
+
+
+class WeightsError(DdrayError):
+    """A network's weights cannot be fetched or read."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that names the nearest of `known`, with a leading space, or "" when none is near."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""

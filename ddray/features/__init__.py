@@ -1,0 +1,1 @@
+"""Pure functions from extracted samples to what models read."""

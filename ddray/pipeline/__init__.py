@@ -1,0 +1,1 @@
+"""Scheduling of steps on Ray Data, Tune and Train."""

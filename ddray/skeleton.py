@@ -1,0 +1,66 @@
+"""The COCO-18 skeleton, which every pose estimator is mapped to."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from ddray.arrays import Keypoints
+
+
+class Joint(IntEnum):
+    NOSE = 0
+    NECK = 1
+    RIGHT_SHOULDER = 2
+    RIGHT_ELBOW = 3
+    RIGHT_WRIST = 4
+    LEFT_SHOULDER = 5
+    LEFT_ELBOW = 6
+    LEFT_WRIST = 7
+    RIGHT_HIP = 8
+    RIGHT_KNEE = 9
+    RIGHT_ANKLE = 10
+    LEFT_HIP = 11
+    LEFT_KNEE = 12
+    LEFT_ANKLE = 13
+    RIGHT_EYE = 14
+    LEFT_EYE = 15
+    RIGHT_EAR = 16
+    LEFT_EAR = 17
+
+
+PARENTS = {
+    Joint.NOSE: Joint.NECK,
+    Joint.RIGHT_SHOULDER: Joint.NECK,
+    Joint.RIGHT_ELBOW: Joint.RIGHT_SHOULDER,
+    Joint.RIGHT_WRIST: Joint.RIGHT_ELBOW,
+    Joint.LEFT_SHOULDER: Joint.NECK,
+    Joint.LEFT_ELBOW: Joint.LEFT_SHOULDER,
+    Joint.LEFT_WRIST: Joint.LEFT_ELBOW,
+    Joint.RIGHT_HIP: Joint.NECK,
+    Joint.RIGHT_KNEE: Joint.RIGHT_HIP,
+    Joint.RIGHT_ANKLE: Joint.RIGHT_KNEE,
+    Joint.LEFT_HIP: Joint.NECK,
+    Joint.LEFT_KNEE: Joint.LEFT_HIP,
+    Joint.LEFT_ANKLE: Joint.LEFT_KNEE,
+    Joint.RIGHT_EYE: Joint.NOSE,
+    Joint.LEFT_EYE: Joint.NOSE,
+    Joint.RIGHT_EAR: Joint.RIGHT_EYE,
+    Joint.LEFT_EAR: Joint.LEFT_EYE,
+}
+"""The limbs, as a tree rooted at the neck. A parent comes before its children."""
+
+
+def to_coco18(keypoints: Keypoints, names: Sequence[str]) -> Keypoints:
+    """Map (..., len(names), 3) keypoints to COCO-18 by lower-case joint name.
+
+    A missing neck is the midpoint of the shoulders.
+    """
+    mapped = np.full((*keypoints.shape[:-2], len(Joint), 3), np.nan, np.float32)
+    for joint in Joint:
+        if joint.name.lower() in names:
+            mapped[..., joint, :] = keypoints[..., names.index(joint.name.lower()), :]
+    midpoint = (mapped[..., Joint.RIGHT_SHOULDER, :] + mapped[..., Joint.LEFT_SHOULDER, :]) / 2
+    neck = mapped[..., Joint.NECK, :]
+    mapped[..., Joint.NECK, :] = np.where(np.isnan(neck), midpoint, neck)
+    return mapped

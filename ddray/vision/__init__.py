@@ -1,0 +1,1 @@
+"""Pose estimators, image backbones and their weights."""
