@@ -3,6 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
+VIDEO_EXTENSIONS = frozenset(
+    {
+        *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".mxf", ".dav"),
+        *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob", ".y4m", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg"),
+    }
+)
+IMAGE_EXTENSIONS = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"})
+"""Lower case, with the dot. They decide which files of a folder are inputs; the content decides how each is read."""
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -19,6 +28,27 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
+class Orientation:
+    """What turns a stored picture upright: first a transposition, then flips."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Keyframe:
+    """A packet that decoding can start from. Times are in ticks of the track's time base."""
+
+    position: int
+    size: int
+    seek_tick: int
+    """As the container counts it."""
+    tick: int
+    """On the recording's own timeline, which runs on where the container's clock is reset."""
+
+
+@dataclass(frozen=True, slots=True)
 class VideoInfo:
     width: int
     height: int
@@ -30,6 +60,10 @@ class VideoInfo:
     """The index of the first frame of each chunk. Its length is the number of chunks."""
     warning: str | None = None
     """What is wrong with a recording that can still be used, such as a missing end."""
+    orientation: Orientation = Orientation()
+    first_tick: int = 0
+    chunk_keyframes: tuple[Keyframe | None, ...] = ()
+    """Where decoding starts for each chunk of a video file. None is the start of the file."""
 
 
 CHUNK_S = 30.0
