@@ -24,6 +24,10 @@ class WeightsError(DdrayError):
     """A network's weights cannot be fetched or read."""
 
 
+class DamagedFileError(DdrayError):
+    """A file that ddray wrote cannot be read. In a store it has been removed, so that it is computed again."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return a sentence that names the nearest of `known`, with a leading space, or "" when none is near."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

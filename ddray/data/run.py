@@ -6,6 +6,14 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel
 
+from ddray import storage
+from ddray.data.formats import Format, read_table, write_table
+from ddray.errors import InputError
+
+RUN = Format("run", version=1)
+TABLES = ("predictions", "search", "clips", "details")
+LATEST = "latest-run.txt"
+
 PREDICTIONS = pa.schema(
     [
         ("experiment", pa.string()),
@@ -41,14 +49,6 @@ CLIPS = pa.schema(
         ("filled_share", pa.float64()),
     ]
 )
-ARRAYS = pa.schema(
-    [
-        ("owner", pa.string()),  # a clip or an experiment
-        ("name", pa.string()),
-        ("shape", pa.list_(pa.int32())),
-        ("values", pa.large_list(pa.float32())),
-    ]
-)
 
 
 class Failure(BaseModel):
@@ -57,6 +57,8 @@ class Failure(BaseModel):
 
 
 class RunInfo(BaseModel):
+    key: str = ""
+    """Made from the data and the settings: equal keys mean the same result."""
     dataset: str
     synthetic: bool
     created_at: str
@@ -82,4 +84,23 @@ class Run:
     search: pa.Table
     clips: pa.Table
     details: pa.Table
-    """ARRAYS: what the page's pictures are drawn from, and what fitted models tell about themselves."""
+    """Named arrays: what the page's pictures are drawn from, and what fitted models tell about themselves."""
+
+
+def save_run(run: Run, home: str) -> None:
+    for name in TABLES:
+        write_table(storage.join(run.path, f"{name}.parquet"), getattr(run, name))
+    RUN.finish(run.path, run.info.model_dump())
+    storage.write_bytes(storage.join(home, LATEST), run.path.encode())
+
+
+def open_run(path: str) -> Run:
+    info = RUN.open(path, RunInfo)
+    return Run(path, info, *(read_table(storage.join(path, f"{name}.parquet")) for name in TABLES))
+
+
+def latest_run_path(home: str) -> str:
+    try:
+        return storage.read_bytes(storage.join(home, LATEST)).decode()
+    except FileNotFoundError:
+        raise InputError(f"{home} holds no run yet. Name a run, or make one with `ddray eval DATASET`.") from None

@@ -1,0 +1,56 @@
+"""What the store knows of each input file, so that an unchanged one is never read again."""
+
+import uuid
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, fields
+
+import pyarrow as pa
+
+from ddray import storage
+from ddray.data.formats import read_table, write_table
+from ddray.data.store import Store, read_all
+from ddray.keys import make_key
+from ddray.settings.extraction import Camera
+from ddray.video.source import Source, VideoInfo
+
+PROBE_VERSION = 1
+MOST_FILES = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    content_id: str
+    info: VideoInfo
+
+
+def index_key(source: Source, camera: Camera, json_frame_size: tuple[int, int] | None) -> str:
+    frame_size = json_frame_size if source.kind == "openpose" else None
+    return make_key(PROBE_VERSION, asdict(source), camera.track, frame_size)
+
+
+def add_to_index(store: Store, identities: Mapping[str, Identity]) -> None:
+    """Write a file of its own, so that jobs which share a store never lose each other's rows."""
+    rows = [{"key": key, "content_id": known.content_id, **asdict(known.info)} for key, known in identities.items()]
+    if rows:
+        write_table(_new_file(store), pa.Table.from_pylist(rows))
+
+
+def look_up(store: Store, keys: Collection[str]) -> dict[str, Identity]:
+    paths = [store.file("index", name) for name in store.finished("index")]
+    tables = read_all(read_table, paths)
+    if len(paths) > MOST_FILES:
+        write_table(_new_file(store), pa.concat_tables(tables, promote_options="default"))
+        for path in paths:
+            storage.remove(path)
+    rows = (row for table in tables for batch in table.to_batches(1024) for row in batch.to_pylist())
+    return {row["key"]: _identity(row) for row in rows if row["key"] in keys}
+
+
+def _identity(row: dict) -> Identity:
+    values = {field.name: row[field.name] for field in fields(VideoInfo)}
+    info = VideoInfo(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})  # type: ignore[arg-type]
+    return Identity(row["content_id"], info)
+
+
+def _new_file(store: Store) -> str:
+    return store.file("index", f"{uuid.uuid4().hex}.parquet")

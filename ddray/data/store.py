@@ -1,0 +1,77 @@
+"""The folder that keeps finished work, each piece under a key made from all that it depends on."""
+
+import posixpath
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from ddray import storage
+from ddray.arrays import IntArray
+from ddray.data import sample_tables
+from ddray.data.excerpt import Excerpt, Samples
+from ddray.data.formats import Format, read_table, write_table
+from ddray.data.recording import Chunk, Span
+from ddray.errors import DamagedFileError
+
+STORE = Format("store", version=1)
+
+Content = TypeVar("Content")
+
+
+@dataclass(frozen=True)
+class Store:
+    path: str
+
+    @classmethod
+    def open(cls, path: str) -> "Store":
+        if STORE.read(path) is None:
+            STORE.finish(path, {})
+        return cls(path)
+
+    def file(self, *names: str) -> str:
+        return storage.join(self.path, *names)
+
+    def finished(self, *folder: str) -> set[str]:
+        """Return the names of a folder's files, from one listing."""
+        return {posixpath.basename(file.path) for file in storage.list_files(self.file(*folder)) if file.size}
+
+    def chunk_file(self, feature: str, chunk: Chunk) -> str:
+        return self.file(feature, chunk.recording.keys[feature], chunk.file_name)
+
+    def write_samples(self, feature: str, chunk: Chunk, frames: IntArray, samples: Samples) -> None:
+        write_table(self.chunk_file(feature, chunk), sample_tables.to_table(feature, chunk.recording, frames, samples))
+
+    def read_excerpt(self, span: Span, features: Iterable[str]) -> Excerpt:
+        """Return the samples of those `features` that the span's recording can give."""
+        recording, chunks = span.recording, span.chunks
+        wanted = [feature for feature in features if feature in recording.keys]
+        tables = iter(read_all(read_table, [self.chunk_file(feature, chunk) for feature in wanted for chunk in chunks]))
+        samples = {
+            feature: _joined([sample_tables.from_table(feature, next(tables)) for _ in chunks]) for feature in wanted
+        }
+        whole = Excerpt(chunks[0].start_s, chunks[-1].end_s, (recording.info.width, recording.info.height), samples)
+        return whole.between(span.start_s, span.end_s)
+
+
+def read_all(read: Callable[[str], Content], paths: Iterable[str]) -> list[Content]:
+    """Read files of a store. All damaged ones are removed before this raises, so that one more pass mends them."""
+    contents, damage = [], None
+    for path in paths:
+        try:
+            contents.append(read(path))
+        except (DamagedFileError, FileNotFoundError) as error:
+            storage.remove(path)
+            damage = error
+    if damage:
+        raise DamagedFileError(str(damage))
+    return contents
+
+
+def _joined(parts: list[Samples]) -> Samples:
+    filled = [part for part in parts if len(part.times_s)] or parts[:1]
+    if len(filled) == 1:
+        return filled[0]
+    times_s = np.concatenate([part.times_s for part in filled])
+    return Samples(times_s, np.concatenate([part.values for part in filled]), filled[0].rate_hz)

@@ -1,0 +1,114 @@
+"""Every setting of a job, and the file that holds them."""
+
+import os
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+
+from ddray import storage
+from ddray.errors import InputError
+from ddray.settings.dataset import DatasetSettings
+from ddray.settings.detect import DetectSettings
+from ddray.settings.extraction import Camera, CameraGroup, ExtractionSettings
+from ddray.settings.section import Section
+from ddray.settings.segment import SegmentSettings
+
+
+class EvaluationSettings(Section):
+    experiments: tuple[str, ...] | None = None
+    """By default, all that the input allows."""
+    quick: bool = False
+    seed: NonNegativeInt = 0
+    outer_folds: Annotated[int, Field(ge=2)] = 5
+    inner_folds: Annotated[int, Field(ge=2)] = 3
+    random_protocols: tuple[Literal["holdout", "kfold"], ...] = ("holdout", "kfold")
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 10
+    save_models: bool = True
+
+
+class ClusterSettings(Section):
+    workers: PositiveInt | None = None
+    """By default, one per CPU."""
+    gpus_per_worker: Annotated[float, Field(ge=0, le=1)] | None = None
+    """By default, half a GPU when the cluster has any."""
+    dashboard: bool = True
+    stall_s: PositiveFloat = 120.0
+    """How long a decoder may take over one frame before its worker is ended."""
+
+
+class Settings(ExtractionSettings):
+    store: str | None = None
+    camera: Camera = Camera()
+    cameras: tuple[CameraGroup, ...] = ()
+    dataset: DatasetSettings = DatasetSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    segment: SegmentSettings = SegmentSettings()
+    detect: DetectSettings = DetectSettings()
+    cluster: ClusterSettings = ClusterSettings()
+
+    def camera_for(self, path: str) -> Camera:
+        """Return `camera`, changed by what the first group that matches `path` sets."""
+        for group in self.cameras:
+            if matches(group, path):
+                return self.camera.model_copy(
+                    update={name: getattr(group, name) for name in group.model_fields_set - {"files"}}
+                )
+        return self.camera
+
+
+def matches(group: CameraGroup, path: str) -> bool:
+    # Brackets are common in file names, so only * and ? are wild.
+    pattern = group.files.replace("\\", "/").replace("[", "[[]").casefold()
+    return any(fnmatchcase(path.casefold(), prefix + pattern) for prefix in ("", "*/"))
+
+
+def home() -> str:
+    """Return the folder of the default store and runs. A Ray job's working directory would not outlast it."""
+    return storage.absolute(os.environ.get("DDRAY_HOME") or "~/ddray")
+
+
+def read_config(path: storage.PathLike) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(storage.read_bytes(storage.absolute(path))) or {}
+    except (FileNotFoundError, IsADirectoryError):
+        raise InputError(f'The configuration "{path}" is not a file.') from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold settings as `name: value` lines.")
+    return values
+
+
+def make_settings(*layers: Mapping[str, Any]) -> Settings:
+    """Return the settings that `layers` give, a later one winning. None leaves a setting as it was."""
+    values: dict[str, Any] = {}
+    for layer in layers:
+        values = _merged(values, layer)
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise InputError("\n".join(_explain(problem) for problem in error.errors())) from None
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in changes.items():
+        earlier = merged.get(name, {})
+        if isinstance(value, Mapping):
+            # A section given as a plain value stays as it is, for validation to report.
+            merged[name] = _merged(earlier, value) if isinstance(earlier, Mapping) else earlier
+        elif value is not None:
+            merged[name] = value
+    return merged
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    # pydantic appends the member of a union that it tried, which is no setting's name.
+    names = [str(part) for part in problem["loc"] if isinstance(part, int) or part.isidentifier()]
+    where = f"setting {'.'.join(names)}" if names else "settings"
+    if problem["type"] == "value_error":
+        return f"{where}: {problem['ctx']['error']}"
+    return f"{where}: {problem['msg']}, not {problem['input']!r}."
