@@ -1,0 +1,153 @@
+"""What a recording holds and where its chunks start, found by decoding only its first frame."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable
+from itertools import accumulate, islice, tee
+
+import av
+import numpy as np
+
+from ddray.errors import VideoError
+from ddray.settings.extraction import Camera
+from ddray.video.images import images_frame_rate, probe_images
+from ddray.video.limits import check_frame_size, check_length
+from ddray.video.packets import MAX_REORDERING, TimedPacket, read_packets
+from ddray.video.pictures import decode_packets
+from ddray.video.source import CHUNK_S, Keyframe, Orientation, Source, VideoInfo
+from ddray.video.track import Track, open_track
+
+_PACKETS_TO_FIRST_PICTURE = 1200
+"""A recording may start between keyframes, but not this far from one."""
+_LEAST_MISSING_S = 0.25
+
+
+def probe(source: Source, camera: Camera) -> VideoInfo:
+    """Describe a video file or a folder of images. Raise VideoError if it is unusable, and OSError if storage fails."""
+    if source.kind == "images":
+        return probe_images(source)
+    with open_track(source.path, camera.track) as track:
+        announced_s = _announced_duration_s(track)
+        check_length(announced_s or 0, 0)
+        opening, packets = tee(read_packets(track))
+        first_tick, picture = _first_picture(track, opening)
+        del opening  # Or it would keep every packet.
+        orientation = _orientation(picture)
+        width, height = _upright_size(track, picture, orientation)
+        timeline = _Timeline(track, first_tick)
+        timeline.read(packets)
+        return VideoInfo(
+            width,
+            height,
+            timeline.duration_s,
+            timeline.frame_count,
+            timeline.chunk_first_frames,
+            _warning(track, announced_s, timeline),
+            orientation,
+            first_tick,
+            timeline.chunk_keyframes,
+        )
+
+
+def header_frame_rate(source: Source) -> float:
+    """Return the frames per second that the recording states, to turn frame numbers into times."""
+    if source.kind != "video":
+        return images_frame_rate(source)
+    with open_track(source.path, None) as track:
+        return float(track.frame_rate)
+
+
+class _Timeline:
+    """Keeps a count and a keyframe for each chunk, and nothing for each frame."""
+
+    def __init__(self, track: Track, first_tick: int) -> None:
+        self._first_tick = first_tick
+        self._tick_s = track.tick_s.as_integer_ratio()
+        self._frame_s = float(1 / track.frame_rate)
+        self._may_reorder = track.stream.codec_context.reorder_depth > 0
+        self._counts: Counter[int] = Counter()
+        self._keyframes: dict[int, Keyframe] = {}
+        self._last_times_s: list[float] = []
+        self.frame_count = 0
+        self.lead_in_s = 0.0
+
+    def read(self, packets: Iterable[TimedPacket]) -> None:
+        # Where the ticks may be decode times, a keyframe's place is known only to within the reordering.
+        margin_s = MAX_REORDERING * self._frame_s if self._may_reorder else 0
+        numerator, denominator = self._tick_s
+        previous_s = -np.inf
+        for timed in packets:
+            if not timed.is_frame:
+                continue
+            time_s = (timed.tick - self._first_tick) * numerator / denominator
+            if time_s < previous_s:
+                margin_s = 0
+            previous_s = time_s
+            if time_s < 0:
+                self.lead_in_s = max(self.lead_in_s, -time_s)
+                continue
+            self.frame_count += 1
+            check_length(time_s, self.frame_count)
+            self._counts[int(time_s // CHUNK_S)] += 1
+            self._last_times_s = heapq.nlargest(2, [*self._last_times_s, time_s])
+            if time_s > 0 and (keyframe := timed.as_keyframe()):
+                self._keyframes[-int(-(time_s + margin_s) // CHUNK_S)] = keyframe
+
+    @property
+    def duration_s(self) -> float:
+        last_s = self._last_times_s[0]
+        return last_s + min(self._frame_s, last_s - self._last_times_s[-1] or self._frame_s)
+
+    @property
+    def chunk_first_frames(self) -> tuple[int, ...]:
+        return tuple(accumulate((self._counts[chunk] for chunk in range(max(self._counts))), initial=0))
+
+    @property
+    def chunk_keyframes(self) -> tuple[Keyframe | None, ...]:
+        found = (self._keyframes.get(chunk) for chunk in range(max(self._counts) + 1))
+        return tuple(accumulate(found, lambda earlier, own: own or earlier))
+
+
+def _first_picture(track: Track, packets: Iterable[TimedPacket]) -> tuple[int, av.VideoFrame]:
+    for tick, picture in decode_packets(track, islice(packets, _PACKETS_TO_FIRST_PICTURE)):
+        if picture is not None:
+            return tick, picture
+    raise VideoError("no frame at its start can be decoded. It is damaged or encrypted, or its frames are too large.")
+
+
+def _orientation(picture: av.VideoFrame) -> Orientation:
+    """Read the display matrix, which shows the stored point (x, y) at (a x + c y, b x + d y)."""
+    matrix = picture.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return Orientation()
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
+
+
+def _upright_size(track: Track, picture: av.VideoFrame, orientation: Orientation) -> tuple[int, int]:
+    width = max(1, round(picture.width * (track.stream.sample_aspect_ratio or 1)))
+    check_frame_size(width, picture.height)
+    return (picture.height, width) if orientation.transpose else (width, picture.height)
+
+
+def _announced_duration_s(track: Track) -> float | None:
+    """Return the length that the header gives. Other formats' lengths are FFmpeg's guesses."""
+    stream, container = track.stream, track.container
+    if track.format_name == "avi":
+        return float(stream.frames * track.tick_s)
+    if track.format_name == "mov" and stream.duration:
+        return float(stream.duration * track.tick_s)
+    if track.format_name == "matroska" and container.duration:
+        return container.duration / av.time_base - float((stream.start_time or 0) * track.tick_s)
+    return None
+
+
+def _warning(track: Track, announced_s: float | None, timeline: _Timeline) -> str | None:
+    missing_s = (announced_s or 0) - timeline.lead_in_s - timeline.duration_s
+    if missing_s > max(_LEAST_MISSING_S, 2 / track.frame_rate):
+        return f"the last {missing_s:.1f} s of the {announced_s:.1f} s that its header announces are missing."
+    if timeline.lead_in_s > _LEAST_MISSING_S:
+        return f"its first {timeline.lead_in_s:.1f} s cannot be decoded, and time is counted from after them."
+    if track.is_bare and not track.stream.codec_context.framerate:
+        return f"it states no frame rate, so {float(track.frame_rate):g} frames per second are assumed."
+    return None

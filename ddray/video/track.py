@@ -1,0 +1,154 @@
+"""Opening one video track of a file, and nothing that the file points to."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import IO
+
+import av
+from av.container import InputContainer
+from av.stream import Discard, Disposition
+
+from ddray import storage
+from ddray.errors import VideoError
+from ddray.video.limits import MAX_SIDE, check_frame_size
+
+_SELF_CONTAINED_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,nut,dv,dhav,ivf,gif,yuv4mpegpipe,"
+    "h264,hevc,m4v,mpegvideo,mjpeg,jpeg_pipe"
+)
+_DECODER_OPTIONS = {"max_pixels": str(MAX_SIDE**2)}
+_NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
+_DEFAULT_RATE = Fraction(25)
+
+
+class _Reader:
+    """A nameless file for FFmpeg, which would take a failed read for damage or for the end."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._size = file.seek(0, os.SEEK_END)
+        self._position = 0
+        self._failure: Exception | None = None
+
+    def read(self, count: int) -> bytes:
+        if self._failure or self._position >= self._size:
+            return b""
+        try:
+            self._file.seek(self._position)
+            content = self._file.read(count)
+        except Exception as error:  # S3 clients raise many kinds that are not OSError.
+            self._failure = error
+            return b""
+        if not content:
+            self._failure = OSError(f"it ended at byte {self._position} of {self._size}")
+        self._position += len(content)
+        return content
+
+    def seek(self, offset: int, whence: int) -> int:
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            return -1
+        self._position = position
+        return position
+
+    def tell(self) -> int:
+        return self._position
+
+    def check(self) -> None:
+        if self._failure:
+            raise OSError(f"the file could not be read: {self._failure}") from self._failure
+
+
+@dataclass(frozen=True)
+class Track:
+    container: InputContainer
+    stream: av.VideoStream
+    _reader: _Reader
+
+    @property
+    def format_name(self) -> str:
+        return self.container.format.name.split(",")[0]
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the file is a codec's output with no container, and so has no timestamps."""
+        return bool(self.container.format.flags & av.format.Flags.no_timestamps.value)
+
+    @property
+    def frame_rate(self) -> Fraction:
+        """As the headers give it."""
+        stream = self.stream
+        stated = stream.codec_context.framerate if self.is_bare else stream.average_rate
+        return stated or stream.guessed_rate or _DEFAULT_RATE
+
+    @property
+    def tick_s(self) -> Fraction:
+        return self.stream.time_base or 1 / self.frame_rate
+
+    def demux(self) -> Iterator[av.Packet]:
+        """Yield the packets from the current position until the file ends or makes no more sense."""
+        try:
+            for packet in self.container.demux(self.stream):
+                self._reader.check()
+                if packet.size:
+                    yield packet
+        except av.FFmpegError:
+            pass
+        self._reader.check()
+
+
+@contextmanager
+def open_track(path: str, number: int | None) -> Iterator[Track]:
+    """Open the file's video track `number`, or its first. Raise OSError when storage fails."""
+    with storage.open_file(path) as file:
+        reader = _Reader(file)
+        with _open_container(reader) as container:
+            reader.check()
+            stream = _choose_stream(container, number or 0)
+            for other in container.streams:
+                if other is not stream:
+                    other.discard = Discard.all
+            check_frame_size(stream.codec_context.width, stream.codec_context.height)
+            stream.codec_context.thread_count = 1
+            stream.codec_context.options = dict(_DECODER_OPTIONS)
+            yield Track(container, stream, reader)
+
+
+def _open_container(reader: _Reader) -> InputContainer:
+    try:
+        return av.open(
+            reader,
+            "r",
+            options=_DECODER_OPTIONS,
+            container_options={"format_whitelist": _SELF_CONTAINED_FORMATS, "protocol_whitelist": "none"},
+            metadata_errors="replace",
+        )
+    except av.FFmpegError as error:
+        reader.check()
+        reader.seek(0, os.SEEK_SET)
+        raise VideoError(_why_unreadable(reader.read(12))) from error
+
+
+def _why_unreadable(head: bytes) -> str:
+    if not head:
+        return "the file is empty."
+    if head[4:8] == b"ftyp":
+        return (
+            "the index of this MP4 or MOV file is missing or damaged, as when a camera loses power before it "
+            "finishes a file. Rebuild it with a repair tool such as untrunc."
+        )
+    return "not a video in a known format. Playlists and other files that point elsewhere are not followed."
+
+
+def _choose_stream(container: InputContainer, number: int) -> av.VideoStream:
+    streams = [stream for stream in container.streams.video if not stream.disposition & _NOT_FOOTAGE]
+    if not streams:
+        raise VideoError("the file has no video track.")
+    if number >= len(streams):
+        raise VideoError(f"track {number} was asked for, but the last video track is {len(streams) - 1}. Set `track`.")
+    if streams[number].codec_context is None:
+        raise VideoError("its video codec is not one that FFmpeg decodes. Convert it to H.264.")
+    return streams[number]
