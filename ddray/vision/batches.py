@@ -1,0 +1,38 @@
+"""Frames gathered for a network that takes several at once."""
+
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from ddray.arrays import Array
+from ddray.vision.inference import GPU_BATCH
+from ddray.vision.runtime import Runtime
+
+Result = TypeVar("Result")
+
+
+class Batches(Generic[Result]):
+    """Applies `compute`, which gives a result for each input, as soon as a batch is full. A CPU's holds one."""
+
+    def __init__(self, compute: Callable[[Array], Iterable[Result]], runtime: Runtime) -> None:
+        self._compute = compute
+        self._size = GPU_BATCH if runtime.device == "gpu" else 1
+        self._waiting: list[Array] = []
+        self._results: list[Result] = []
+
+    def add(self, item: Array) -> None:
+        if self._waiting and self._waiting[0].shape != item.shape:
+            self._flush()
+        self._waiting.append(item)
+        if len(self._waiting) == self._size:
+            self._flush()
+
+    def finish(self) -> list[Result]:
+        if self._waiting:
+            self._flush()
+        return self._results
+
+    def _flush(self) -> None:
+        self._results.extend(self._compute(np.stack(self._waiting)))
+        self._waiting.clear()
