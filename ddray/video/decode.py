@@ -1,36 +1,42 @@
 """The frames of one chunk of a recording, the same as a decode from its start would give."""
 
-from collections.abc import Iterator, Mapping
+import heapq
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile, tee
+from typing import NamedTuple
 
+import av
+
+from ddray.arrays import Image
 from ddray.settings.extraction import Camera, Rate
 from ddray.video.frame import Frame
-from ddray.video.images import decode_images
-from ddray.video.packets import read_packets
-from ddray.video.pictures import decode_packets
+from ddray.video.images import images_frame_rate, read_image
+from ddray.video.packets import MAX_REORDERING, TimedPacket, read_packets
+from ddray.video.pictures import can_pass_over_frames, decode_packets, has_independent_frames
 from ddray.video.sampling import NO_NESTING, sample
 from ddray.video.source import CHUNK_S, Source, VideoInfo
-from ddray.video.track import open_track
+from ddray.video.track import Track, open_track
+
+
+class _Slot(NamedTuple):
+    """A frame's place on the timeline. A damaged frame has no picture, nor has one that was passed over."""
+
+    time_s: float
+    number: int = 0
+    picture: av.VideoFrame | Image | None = None
+
+
+_Sampler = Callable[[Iterable[_Slot]], Iterator[tuple[_Slot, frozenset[str]]]]
 
 
 def decode_chunk(source: Source, camera: Camera, info: VideoInfo, chunk: int) -> Iterator[Frame]:
     """Yield the chunk's frames in order of time, without the damaged ones. Raise OSError if storage fails."""
-    turn = replace(info.orientation, flip_x=info.orientation.flip_x != camera.mirror)
-    indices = range(*(*info.chunk_first_frames, info.frame_count)[chunk : chunk + 2])
-    if source.kind == "images":
-        yield from decode_images(source, info, turn, indices)
-        return
-    with open_track(source.path, camera.track) as track:
-        numerator, denominator = track.tick_s.as_integer_ratio()
-        index = indices.start
-        for tick, picture in decode_packets(track, read_packets(track, info.chunk_keyframes[chunk])):
-            time_s = (tick - info.first_tick) * numerator / denominator
-            if time_s >= (chunk + 1) * CHUNK_S:
-                return
-            if time_s >= chunk * CHUNK_S:
-                if picture is not None:
-                    yield Frame(index, time_s, (info.width, info.height), picture, turn)
-                index += 1
+    for slot in _slots(source, camera, info, chunk, None):
+        if frame := _to_frame(slot, camera, info):
+            yield frame
 
 
 def decode_sampled(
@@ -41,4 +47,109 @@ def decode_sampled(
     rates: Mapping[str, Rate],
     among: Mapping[str, str] = NO_NESTING,
 ) -> Iterator[tuple[Frame, frozenset[str]]]:
-    return sample(decode_chunk(source, camera, info, chunk), rates, among)
+    """Yield `sample(decode_chunk(...), rates, among)`, without decoding the frames that it can do without."""
+    sampler: _Sampler = partial(sample, rates=rates, among=among)
+    held, last_index = [], -1
+    for slot, names in sampler(_slots(source, camera, info, chunk, sampler)):
+        frame = _to_frame(slot, camera, info)
+        if frame is None:
+            # It is damaged, so a neighbour stands in: perhaps one that was passed over, or the one that is held.
+            everything = sample(decode_chunk(source, camera, info, chunk), rates, among)
+            yield from (pair for pair in everything if pair[0].index > last_index)
+            return
+        for pair in held:
+            last_index = pair[0].index
+            yield pair
+        held = [(frame, names)]
+    yield from held
+
+
+def _to_frame(slot: _Slot, camera: Camera, info: VideoInfo) -> Frame | None:
+    if slot.picture is None:
+        return None
+    turn = replace(info.orientation, flip_x=not info.orientation.flip_x) if camera.mirror else info.orientation
+    return Frame(slot.number, slot.time_s, (info.width, info.height), slot.picture, turn)
+
+
+def _slots(source: Source, camera: Camera, info: VideoInfo, chunk: int, sampler: _Sampler | None) -> Iterator[_Slot]:
+    numbers = range(*(*info.chunk_first_frames, info.frame_count)[chunk : chunk + 2])
+    if source.kind == "images":
+        return _image_slots(source, numbers, sampler)
+    return _video_slots(source, camera, info, chunk, sampler, chunk) if numbers else iter(())
+
+
+def _image_slots(source: Source, numbers: range, sampler: _Sampler | None) -> Iterator[_Slot]:
+    slots = [_Slot(number / images_frame_rate(source), number) for number in numbers]
+    wanted = {slot.number for slot, _ in sampler(slots)} if sampler else numbers
+    for slot in slots:
+        yield slot._replace(picture=read_image(source.parts[slot.number])) if slot.number in wanted else slot
+
+
+def _video_slots(
+    source: Source, camera: Camera, info: VideoInfo, chunk: int, sampler: _Sampler | None, start_chunk: int
+) -> Iterator[_Slot]:
+    """Decode from the keyframe of `start_chunk`."""
+    start_s, end_s = chunk * CHUNK_S, (chunk + 1) * CHUNK_S
+    keyframe = info.chunk_keyframes[start_chunk]
+    with open_track(source.path, camera.track) as track:
+        seconds = track.seconds_since(info.first_tick)
+        packets, is_wanted = read_packets(track, keyframe), None
+        if sampler and can_pass_over_frames(track):
+            packets, ahead = tee(packets)
+            is_wanted = _Plan(track, ahead, seconds, chunk, sampler).is_wanted
+        start_is_sound = keyframe is None or start_chunk < chunk or has_independent_frames(track)
+        number, previous_s = info.chunk_first_frames[chunk], -math.inf
+        for tick, picture in decode_packets(track, packets, is_wanted):
+            time_s = seconds(tick)
+            start_is_sound = start_is_sound or picture is not None
+            if time_s < start_s:
+                continue
+            if not start_is_sound:
+                # The keyframe is damaged, or is one from which the picture builds up over many frames.
+                yield from _video_slots(source, camera, info, chunk, sampler, chunk - 1)
+                return
+            if time_s >= end_s:
+                return
+            if time_s > previous_s:
+                yield _Slot(time_s, number, picture)
+                previous_s = time_s
+            number += 1
+
+
+class _Plan:
+    """Reads a few packets ahead of the decoder, to tell which frames will be sampled."""
+
+    def __init__(
+        self,
+        track: Track,
+        packets: Iterable[TimedPacket],
+        seconds: Callable[[int], float],
+        chunk: int,
+        sampler: _Sampler,
+    ) -> None:
+        self._seconds = seconds
+        self._start_s = chunk * CHUNK_S
+        times_s = (seconds(timed.tick) for timed in packets if timed.is_frame)
+        rising_s = _sorted_nearby(times_s, MAX_REORDERING if track.stream.codec_context.reorder_depth else 0)
+        until_end_s = takewhile(lambda time_s: time_s < self._start_s + CHUNK_S, rising_s)
+        self._chosen = sampler(_Slot(time_s) for time_s in until_end_s if time_s >= self._start_s)
+        self._wanted_s: set[float] = set()
+        self._known_until_s = -math.inf
+
+    def is_wanted(self, tick: int) -> bool:
+        time_s = self._seconds(tick)
+        if not self._start_s <= time_s < self._start_s + CHUNK_S:
+            return time_s > self._start_s  # What follows the chunk flushes the decoder.
+        while self._known_until_s < time_s:
+            self._known_until_s = next((slot.time_s for slot, _ in self._chosen), math.inf)
+            self._wanted_s.add(self._known_until_s)
+        return time_s in self._wanted_s
+
+
+def _sorted_nearby(values: Iterable[float], window: int) -> Iterator[float]:
+    heap: list[float] = []
+    for value in values:
+        heapq.heappush(heap, value)
+        if len(heap) > window:
+            yield heapq.heappop(heap)
+    yield from sorted(heap)

@@ -3,7 +3,6 @@
 import io
 import math
 import warnings
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 from PIL import Image as PillowImage
@@ -12,9 +11,8 @@ from PIL import ImageOps
 from ddray import storage
 from ddray.arrays import Image
 from ddray.errors import VideoError
-from ddray.video.frame import Frame
 from ddray.video.limits import MAX_SIDE, check_frame_size, check_length
-from ddray.video.source import CHUNK_S, Orientation, Source, VideoInfo
+from ddray.video.source import CHUNK_S, Source, VideoInfo
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 
@@ -29,7 +27,7 @@ def probe_images(source: Source) -> VideoInfo:
     """The first image that can be read gives the size."""
     rate, count = images_frame_rate(source), len(source.parts)
     check_length(count / rate, count)
-    first = next((image for path in source.parts if (image := _read_image(path)) is not None), None)
+    first = next((image for path in source.parts if (image := read_image(path)) is not None), None)
     if first is None:
         raise VideoError(f"none of its {count} images can be read.")
     times_s = np.arange(count) / rate
@@ -38,15 +36,7 @@ def probe_images(source: Source) -> VideoInfo:
     return VideoInfo(first.shape[1], first.shape[0], count / rate, count, first_frames)
 
 
-def decode_images(source: Source, info: VideoInfo, turn: Orientation, indices: Iterable[int]) -> Iterator[Frame]:
-    rate = images_frame_rate(source)
-    for index in indices:
-        image = _read_image(source.parts[index])
-        if image is not None:
-            yield Frame(index, index / rate, (info.width, info.height), image, turn)
-
-
-def _read_image(path: str) -> Image | None:
+def read_image(path: str) -> Image | None:
     """Return the upright picture as RGB, or None if the file is damaged."""
     content = storage.read_bytes(path)
     try:

@@ -28,6 +28,7 @@ class TimedPacket:
     """When it is shown or, if the container does not say, when it is decoded."""
     is_frame: bool
     """False for a second field, and for what an edit list hides."""
+    is_last: bool = False
 
     def as_keyframe(self) -> Keyframe | None:
         packet = self.packet
@@ -51,7 +52,7 @@ def read_packets(track: Track, start: Keyframe | None = None) -> Iterator[TimedP
             yield TimedPacket(packet, clock.last_tick, False)
         else:
             field_is_open = is_field
-            yield TimedPacket(packet, clock.tick_of(packet), not packet.is_discard)
+            yield TimedPacket(packet, clock.tick_of(packet), not packet.is_discard, following is None)
 
 
 class _Clock:

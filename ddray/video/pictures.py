@@ -16,8 +16,12 @@ _CODECS_WITH_DISPOSABLE_FRAMES = ("h264", "mpeg2video")
 """Not HEVC, whose non-reference frames may still serve a higher temporal layer."""
 
 
+def has_independent_frames(track: Track) -> bool:
+    return track.stream.codec_context.name in _INDEPENDENT_CODECS
+
+
 def can_pass_over_frames(track: Track) -> bool:
-    return track.stream.codec_context.name in _INDEPENDENT_CODECS + _CODECS_WITH_DISPOSABLE_FRAMES
+    return has_independent_frames(track) or track.stream.codec_context.name in _CODECS_WITH_DISPOSABLE_FRAMES
 
 
 def decode_packets(
@@ -28,12 +32,14 @@ def decode_packets(
     A frame whose tick is not wanted is passed over if no other is predicted from it.
     """
     codec = track.stream.codec_context
-    is_independent = codec.name in _INDEPENDENT_CODECS
+    is_independent = has_independent_frames(track)
     waiting = _Waiting()
     for timed in packets:
         timed.packet.pts = timed.packet.dts = timed.tick
         if timed.is_frame:
             waiting.add(timed.tick)
+        if timed.is_last:
+            waiting.final_tick = timed.tick
         if is_wanted is not None:
             wanted = is_wanted(timed.tick)
             if is_independent and not wanted:
@@ -63,6 +69,7 @@ class _Waiting:
     def __init__(self) -> None:
         self.ticks: list[int] = []
         self.refused: set[int] = set()
+        self.final_tick: int | None = None
         self._latest: int | None = None
         self._are_presentation_times = False
 
@@ -86,7 +93,9 @@ class _Waiting:
             return
         yield from self.give_up_before(tick)
         self.refused.discard(tick)
-        yield self.ticks.pop(0), None if picture.is_corrupt else picture
+        # A recording may stop within its final frame, which the decoder completes from the one before.
+        is_damaged = picture.is_corrupt and picture.pts != self.final_tick
+        yield self.ticks.pop(0), None if is_damaged else picture
 
     def give_up_before(self, tick: int) -> Iterator[Slot]:
         for _ in range(bisect_left(self.ticks, tick)):

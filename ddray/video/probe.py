@@ -1,6 +1,8 @@
 """What a recording holds and where its chunks start, found by decoding only its first frame."""
 
 import heapq
+import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate, islice, tee
@@ -20,6 +22,7 @@ from ddray.video.track import Track, open_track
 _PACKETS_TO_FIRST_PICTURE = 1200
 """A recording may start between keyframes, but not this far from one."""
 _LEAST_MISSING_S = 0.25
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
 
 
 def probe(source: Source, camera: Camera) -> VideoInfo:
@@ -61,8 +64,7 @@ class _Timeline:
     """Keeps a count and a keyframe for each chunk, and nothing for each frame."""
 
     def __init__(self, track: Track, first_tick: int) -> None:
-        self._first_tick = first_tick
-        self._tick_s = track.tick_s.as_integer_ratio()
+        self._seconds = track.seconds_since(first_tick)
         self._frame_s = float(1 / track.frame_rate)
         self._may_reorder = track.stream.codec_context.reorder_depth > 0
         self._counts: Counter[int] = Counter()
@@ -74,12 +76,11 @@ class _Timeline:
     def read(self, packets: Iterable[TimedPacket]) -> None:
         # Where the ticks may be decode times, a keyframe's place is known only to within the reordering.
         margin_s = MAX_REORDERING * self._frame_s if self._may_reorder else 0
-        numerator, denominator = self._tick_s
-        previous_s = -np.inf
+        previous_s = -math.inf
         for timed in packets:
             if not timed.is_frame:
                 continue
-            time_s = (timed.tick - self._first_tick) * numerator / denominator
+            time_s = self._seconds(timed.tick)
             if time_s < previous_s:
                 margin_s = 0
             previous_s = time_s
@@ -91,7 +92,7 @@ class _Timeline:
             self._counts[int(time_s // CHUNK_S)] += 1
             self._last_times_s = heapq.nlargest(2, [*self._last_times_s, time_s])
             if time_s > 0 and (keyframe := timed.as_keyframe()):
-                self._keyframes[-int(-(time_s + margin_s) // CHUNK_S)] = keyframe
+                self._keyframes[math.ceil((time_s + margin_s) / CHUNK_S)] = keyframe
 
     @property
     def duration_s(self) -> float:
@@ -138,7 +139,10 @@ def _announced_duration_s(track: Track) -> float | None:
     if track.format_name == "mov" and stream.duration:
         return float(stream.duration * track.tick_s)
     if track.format_name == "matroska" and container.duration:
-        return container.duration / av.time_base - float((stream.start_time or 0) * track.tick_s)
+        # The file's own duration is that of its longest track, which may be the sound.
+        own = re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", ""))
+        end_s = int(own[1]) * 3600 + int(own[2]) * 60 + float(own[3]) if own else container.duration / av.time_base
+        return end_s - float((stream.start_time or 0) * track.tick_s)
     return None
 
 
@@ -146,6 +150,8 @@ def _warning(track: Track, announced_s: float | None, timeline: _Timeline) -> st
     missing_s = (announced_s or 0) - timeline.lead_in_s - timeline.duration_s
     if missing_s > max(_LEAST_MISSING_S, 2 / track.frame_rate):
         return f"the last {missing_s:.1f} s of the {announced_s:.1f} s that its header announces are missing."
+    if track.format_name == "mpegts" and all(track.file_size % size for size in _TRANSPORT_PACKET_BYTES):
+        return f"it is cut off after {timeline.duration_s:.1f} s. Its format does not say how much is missing."
     if timeline.lead_in_s > _LEAST_MISSING_S:
         return f"its first {timeline.lead_in_s:.1f} s cannot be decoded, and time is counted from after them."
     if track.is_bare and not track.stream.codec_context.framerate:

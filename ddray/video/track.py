@@ -1,7 +1,7 @@
 """Opening one video track of a file, and nothing that the file points to."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -22,6 +22,7 @@ _SELF_CONTAINED_FORMATS = (
 _DECODER_OPTIONS = {"max_pixels": str(MAX_SIDE**2)}
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _DEFAULT_RATE = Fraction(25)
+_MAX_ERRORS_IN_A_ROW = 100
 
 
 class _Reader:
@@ -29,12 +30,12 @@ class _Reader:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._size = file.seek(0, os.SEEK_END)
+        self.size = file.seek(0, os.SEEK_END)
         self._position = 0
         self._failure: Exception | None = None
 
     def read(self, count: int) -> bytes:
-        if self._failure or self._position >= self._size:
+        if self._failure or self._position >= self.size:
             return b""
         try:
             self._file.seek(self._position)
@@ -43,12 +44,12 @@ class _Reader:
             self._failure = error
             return b""
         if not content:
-            self._failure = OSError(f"it ended at byte {self._position} of {self._size}")
+            self._failure = OSError(f"it ended at byte {self._position} of {self.size}")
         self._position += len(content)
         return content
 
     def seek(self, offset: int, whence: int) -> int:
-        position = offset + (0, self._position, self._size)[whence]
+        position = offset + (0, self._position, self.size)[whence]
         if position < 0:
             return -1
         self._position = position
@@ -88,16 +89,30 @@ class Track:
     def tick_s(self) -> Fraction:
         return self.stream.time_base or 1 / self.frame_rate
 
+    @property
+    def file_size(self) -> int:
+        return self._reader.size
+
+    def seconds_since(self, first_tick: int) -> Callable[[int], float]:
+        """Return the function from ticks to seconds. It rounds once, so a frame at 30 s is not a hair before."""
+        numerator, denominator = self.tick_s.as_integer_ratio()
+        return lambda tick: (tick - first_tick) * numerator / denominator
+
     def demux(self) -> Iterator[av.Packet]:
-        """Yield the packets from the current position until the file ends or makes no more sense."""
-        try:
-            for packet in self.container.demux(self.stream):
+        """Yield the packets from the current position on, over any damage that the container can recover from."""
+        errors_in_a_row = 0
+        while errors_in_a_row < _MAX_ERRORS_IN_A_ROW:
+            try:
+                for packet in self.container.demux(self.stream):
+                    self._reader.check()
+                    if packet.size:
+                        errors_in_a_row = 0
+                        yield packet
+                    elif packet.pos is None and packet.dts is None:  # PyAV's mark of the end
+                        return
+            except av.FFmpegError:
                 self._reader.check()
-                if packet.size:
-                    yield packet
-        except av.FFmpegError:
-            pass
-        self._reader.check()
+            errors_in_a_row += 1
 
 
 @contextmanager
