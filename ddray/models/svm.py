@@ -1,0 +1,81 @@
+"""A one-against-one RBF support vector machine, held as plain arrays."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+
+from ddray.arrays import Array, FloatArray, IntArray
+from ddray.models.distances import blocks, squared_distances
+
+MOST_ROWS_PER_CLASS = 1000
+"""A kernel machine's cost grows with the square of its rows, so a larger class is sampled."""
+MARGIN_TO_LOG_ODDS = 3.0
+"""A row on the margin between two classes is given 95% for its side."""
+
+
+def fit_svm(rows: FloatArray, labels: IntArray, c: float, gamma: float, seed: int) -> dict[str, Array]:
+    """Fit a machine for each pair of classes. `gamma` is a multiple of 1 / columns, for rows of unit variance."""
+    from sklearn import config_context
+    from sklearn.svm import SVC
+    from threadpoolctl import threadpool_limits
+
+    random = np.random.default_rng(seed)
+    classes = np.unique(labels)
+    chosen = [np.sort(random.permutation(np.flatnonzero(labels == label))[:MOST_ROWS_PER_CLASS]) for label in classes]
+    owners = np.repeat(np.arange(len(classes)), [len(members) for members in chosen])
+    rows = rows[np.concatenate(chosen)].astype(np.float32)
+    gamma /= rows.shape[1]
+
+    weights = np.zeros((len(rows), len(classes)))  # of each row, for its own class against each other class
+    biases = np.zeros((len(classes), len(classes)))
+    # Pair by pair, BLAS computes the kernel many times faster than libsvm, and it stays small.
+    with threadpool_limits(1), config_context(assume_finite=True, skip_parameter_validation=True):
+        members = [np.flatnonzero(owners == owner) for owner in range(len(classes))]
+        own = [_kernel(rows[indices], rows[indices], gamma) for indices in members]
+        for first, second in combinations(range(len(classes)), 2):
+            pair = np.concatenate([members[first], members[second]])
+            cross = _kernel(rows[members[first]], rows[members[second]], gamma)
+            kernel = np.block([[own[first], cross], [cross.T, own[second]]])
+            machine = SVC(C=c, kernel="precomputed", random_state=0).fit(kernel, owners[pair] == first)
+            support = pair[machine.support_]
+            weights[support, first + second - owners[support]] = np.abs(machine.dual_coef_[0])
+            biases[first, second] = machine.intercept_[0]
+    used = weights.any(axis=1)
+    return {
+        "classes": classes,
+        "support": rows[used],
+        "owners": owners[used],
+        "weights": weights[used],
+        "biases": biases,
+        "gamma": np.array([gamma]),
+    }
+
+
+def pairwise_margins(svm: Mapping[str, Array], rows: FloatArray) -> FloatArray:
+    """Return (rows, classes, classes) decision values, positive where the first class beats the second."""
+    kernel = _kernel(rows, svm["support"], svm["gamma"][0])
+    members = [svm["owners"] == owner for owner in range(len(svm["classes"]))]
+    pulls = np.stack([kernel[:, own] @ svm["weights"][own] for own in members], axis=1) + svm["biases"]
+    return pulls - pulls.swapaxes(1, 2)
+
+
+def vote(svm: Mapping[str, Array], voters: FloatArray, label_count: int) -> FloatArray:
+    """Return (clips, label_count) shares of the votes of each clip's rows, from (clips, rows, columns).
+
+    One more vote is spread over the classes by their decision values. It can break a tie, and never a majority.
+    """
+    shares = np.zeros((len(voters), label_count))
+    for block in blocks(len(voters)):
+        clips = voters[block]
+        margins = pairwise_margins(svm, clips.reshape(-1, clips.shape[2]))
+        likelihood = 1 / np.exp(np.minimum(-MARGIN_TO_LOG_ODDS * margins, 20)).sum(axis=2)
+        likelihood /= likelihood.sum(axis=1, keepdims=True)
+        winners = ((margins > 0).sum(axis=2) + likelihood).argmax(axis=1)
+        votes = np.eye(margins.shape[1])[winners] + likelihood / clips.shape[1]
+        shares[block, svm["classes"]] = votes.reshape(*clips.shape[:2], -1).sum(axis=1) / (clips.shape[1] + 1)
+    return shares
+
+
+def _kernel(rows: FloatArray, others: FloatArray, gamma: float) -> FloatArray:
+    return np.exp(-gamma * squared_distances(rows, others))
