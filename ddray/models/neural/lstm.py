@@ -1,0 +1,66 @@
+"""The skeleton paper's classifier: two LSTM layers over ADFs or joints."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ddray.arrays import Array, FloatArray, IntArray
+from ddray.features.descriptor import Clip
+from ddray.models.neural import network
+from ddray.models.neural.sequences import thinned
+from ddray.models.neural.training import train_new
+from ddray.models.scaling import Standardiser
+
+
+@dataclass
+class SequenceLstm:
+    label_count: int
+    seed: int
+    sequence: Literal["adf", "joints"]
+    units: Sequence[int]
+    learning_rate: float
+    keyframes: int | None = None
+    """None reads every frame."""
+    epochs: int = 100
+    _learned: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
+
+    needs_driver = True
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (self.sequence if self.keyframes is None else f"{self.sequence}-key-{self.keyframes}",)
+
+    def fit(self, clips: Sequence[Clip], labels: IntArray, performers: Sequence[str]) -> None:
+        sequences = self._sequences(clips)
+        standardise = Standardiser.fit(np.concatenate(sequences))
+        weights, losses = train_new(
+            [standardise(sequence) for sequence in sequences],
+            labels,
+            label_count=self.label_count,
+            units=self.units,
+            learning_rate=self.learning_rate,
+            epochs=self.epochs,
+            seed=self.seed,
+        )
+        self._learned = {"mean": standardise.mean, "scale": standardise.scale, "loss_per_epoch": losses}
+        self._learned |= network.to_state(weights)
+
+    def predict_proba(self, clips: Sequence[Clip]) -> FloatArray:
+        standardise = Standardiser(self._learned["mean"], self._learned["scale"])
+        sequences = [standardise(sequence) for sequence in self._sequences(clips)]
+        return network.probabilities(network.from_state(self._learned), sequences)
+
+    def details(self) -> dict[str, Array]:
+        return {"loss_per_epoch": self._learned["loss_per_epoch"]}
+
+    def state(self) -> dict[str, Array]:
+        return dict(self._learned)
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self._learned = dict(state)
+
+    def _sequences(self, clips: Sequence[Clip]) -> list[Array]:
+        (name,) = self.features
+        return [thinned(clip[name]) for clip in clips]
