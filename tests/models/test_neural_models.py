@@ -98,4 +98,4 @@ def test_keyframes_name_the_descriptor():
 def test_thinning_spreads_over_the_whole_clip(steps):
     chosen = thinned(np.arange(steps))
     assert (len(chosen), chosen[0], chosen[-1]) == (min(steps, MAX_STEPS), 0, steps - 1)
-    assert set(np.diff(chosen)) <= {max(steps // MAX_STEPS, 1) + spare for spare in (0, 1, 2)}
+    assert np.all(np.abs(np.diff(chosen) - (steps - 1) / max(len(chosen) - 1, 1)) < 1)

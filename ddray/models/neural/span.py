@@ -30,7 +30,7 @@ class Span:
             gram += block @ block.T
         gram[np.diag_indices(count)] += RIDGE * (gram.diagonal().mean() or 1)
         self._factor = cholesky(gram.astype(np.float64), lower=True, overwrite_a=True).astype(np.float32)
-        # Adam steps every coordinate alike, and a triangle's last ones each describe a single frame. Rotate to mix them.
+        # Adam steps every coordinate alike, and a triangle's last ones each describe a single frame. So mix them.
         self._signs = rng.choice(np.array([-1, 1], np.float32), count)
         self.coordinates = dct(self._factor * self._signs, n=math.ceil(count / WIDTH_STEP) * WIDTH_STEP, norm="ortho")
 
