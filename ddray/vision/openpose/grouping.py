@@ -1,0 +1,67 @@
+"""Joining the peaks of the heat maps into people, along the affinity fields."""
+
+import numpy as np
+
+from ddray.arrays import BoolArray, FloatArray, IntArray, Keypoints
+from ddray.skeleton import Joint
+from ddray.vision.openpose.peaks import Peaks, find_peaks
+
+HEAT_MAPS = 19
+"""The joints and the background."""
+LIMBS = np.array(
+    [
+        *[(1, 8), (8, 9), (9, 10), (1, 11), (11, 12), (12, 13)],
+        *[(1, 2), (2, 3), (3, 4), (2, 16), (1, 5), (5, 6), (6, 7), (5, 17)],
+        *[(1, 0), (0, 14), (0, 15), (14, 16), (15, 17)],
+    ]
+)
+"""The joints that each affinity field points from and to, in the order of the x and y channels of both networks."""
+
+STEPS = np.linspace(0, 1, 10)[:, None]
+LEAST_AFFINITY = 0.05
+LEAST_SUPPORT = 0.7
+"""The share of the points along a limb at which the field must agree with it."""
+LEAST_JOINTS = 3
+LEAST_TOTAL_HEAT = 0.8
+
+
+def find_people(maps: FloatArray) -> Keypoints:
+    """Return (people, 18, 3) in cells, the most confident first, from (rows, columns, 19 heat maps + 38 fields)."""
+    peaks = find_peaks(maps[..., : len(Joint)])
+    limbs, starts, ends = _candidate_limbs(peaks)
+    affinity, supported = _score(maps, limbs, peaks.points[starts], peaks.points[ends])
+    order = np.flatnonzero(supported)[np.argsort(-affinity[supported], kind="stable")]
+    owners = _join(peaks.joints, np.arange(len(peaks.joints)), starts[order], ends[order])
+    people = np.full((len(owners), len(Joint), 3), np.nan, np.float32)
+    people[owners, peaks.joints] = np.column_stack([peaks.points, peaks.heat])
+    joints, heat = np.bincount(owners), np.bincount(owners, peaks.heat)
+    kept = np.flatnonzero((joints >= LEAST_JOINTS) & (heat >= LEAST_TOTAL_HEAT))
+    return people[kept[np.argsort(-heat[kept])]]
+
+
+def _candidate_limbs(peaks: Peaks) -> tuple[IntArray, ...]:
+    is_start, is_end = LIMBS.T[..., None] == peaks.joints
+    return np.nonzero(is_start[:, :, None] & is_end[:, None, :])
+
+
+def _score(maps: FloatArray, limbs: IntArray, starts: FloatArray, ends: FloatArray) -> tuple[FloatArray, BoolArray]:
+    """Return the mean of each limb's field along it, and whether the field agrees with it nearly all the way."""
+    spans = ends - starts
+    directions = spans / np.maximum(np.hypot(*spans.T), 1e-6)[:, None]
+    points = starts[:, None] + STEPS * spans[:, None]
+    x, y = np.rint(points).astype(int).transpose(2, 0, 1)
+    channels = HEAT_MAPS + 2 * limbs[:, None]
+    along = maps[y, x, channels] * directions[:, :1] + maps[y, x, channels + 1] * directions[:, 1:]
+    return along.mean(axis=1), (along > LEAST_AFFINITY).mean(axis=1) >= LEAST_SUPPORT
+
+
+def _join(joints: IntArray, owners: IntArray, starts: IntArray, ends: IntArray) -> IntArray:
+    """Merge the owners of each pair of peaks in turn, unless that would give somebody a joint twice."""
+    owners = owners.copy()
+    held = np.bincount(owners, 1 << joints).astype(int).tolist()
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        first, second = owners[start], owners[end]
+        if not held[first] & held[second]:
+            held[first] |= held[second]
+            owners[owners == second] = first
+    return owners
