@@ -1,0 +1,132 @@
+"""A data set while it is being read."""
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+
+from ddray import storage
+from ddray.data.dataset import Dataset, Entry
+from ddray.data.readers.listing import Listing, composed
+from ddray.data.readers.recordings import Finder
+from ddray.data.wording import some_of
+from ddray.errors import InputError
+from ddray.settings.dataset import DatasetSettings
+from ddray.video.source import Source
+
+SYNTHETIC_MARKER = "SYNTHETIC"
+
+
+class Draft:
+    """Collects entries, problems and notes, and holds what every reader needs."""
+
+    def __init__(
+        self, given: str, is_folder: bool, settings: DatasetSettings, labelled: bool, listing: Listing
+    ) -> None:
+        self.given = given
+        self.path = storage.absolute(given)
+        self.root = self.path if is_folder else posixpath.dirname(self.path)
+        self.settings = settings
+        self.labelled = labelled
+        self.listing = listing
+        self.finder = Finder(listing, settings.frame_rate)
+        self.entries: list[Entry] = []
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+        self._given_root = given if is_folder else posixpath.dirname(given)
+
+    def relative(self, path: str) -> str:
+        return path.removeprefix(self.root.rstrip("/") + "/")
+
+    def shown(self, path: str) -> str:
+        """Return `path` starting as the user typed it."""
+        if path == self.root:
+            return self._given_root or "."
+        return path if self.relative(path) == path else posixpath.join(self._given_root, self.relative(path))
+
+    @contextmanager
+    def collecting(self, origin: str | None = None) -> Iterator[None]:
+        """Record an InputError as a problem, and go on after the block."""
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(f"{origin}: {error}" if origin else str(error))
+
+    def add(
+        self,
+        source: Source,
+        origin: str,
+        performer: str | None = None,
+        action: str | None = None,
+        span: tuple[float | None, float | None] = (None, None),
+        fold: str | None = None,
+        started_at: datetime | None = None,
+        name: str | None = None,
+    ) -> None:
+        name = name or (posixpath.basename(self.root) if source.path == self.root else self.relative(source.path))
+        start_s, end_s = span
+        if span != (None, None):
+            start_s = start_s or 0.0
+            name += f" [{_short(start_s)}-{'end' if end_s is None else _short(end_s) + ' s'}]"
+        fold = fold if self.settings.own_folds else None
+        self.entries.append(Entry(name, source, origin, performer, action, start_s, end_s, fold, started_at))
+
+    def finish(self) -> Dataset:
+        for column in ("performer", "action", "fold"):
+            self._unify_spellings(column)
+        self._drop_repeats()
+        synthetic = storage.exists(storage.join(self.root, SYNTHETIC_MARKER))
+        return Dataset(self.path, tuple(self.entries), tuple(self.problems), tuple(self.notes), synthetic)
+
+    def _unify_spellings(self, column: str) -> None:
+        """Give names that differ only in letter case or spaces their commonest spelling."""
+        counts = Counter(getattr(entry, column) for entry in self.entries)
+        groups = defaultdict(list)
+        for name in filter(None, counts):
+            groups[_tidy(name).casefold()].append(name)
+        chosen = {}
+        for names in groups.values():
+            usual = _tidy(max(names, key=lambda name: (counts[name], name)))
+            chosen.update({name: usual for name in names if name != usual})
+            if others := {_tidy(name) for name in names} - {usual}:
+                self.notes.append(f'The {column} "{usual}" is also spelt {some_of(sorted(others))}. They count as one.')
+        self.entries = [
+            replace(entry, **{column: chosen[name]}) if (name := getattr(entry, column)) in chosen else entry
+            for entry in self.entries
+        ]
+
+    def _drop_repeats(self) -> None:
+        """Keep the first listing of each clip, so that none is counted twice and names are unique."""
+        firsts: dict[tuple[str, str], Entry] = {}
+        repeats = []
+        for entry in self.entries:
+            span = "" if entry.start_s is None else entry.name[entry.name.rindex("[") :]
+            first = firsts.setdefault((entry.source.path, span), entry)
+            if first is entry:
+                continue
+            if differences := list(_differences(first, entry)):
+                self.problems.append(
+                    f'{entry.origin}: "{entry.name}" is the same footage as in {first.origin}, '
+                    f"but has {' and '.join(differences)}. Correct or remove one of them."
+                )
+            else:
+                repeats.append(entry.name)
+        if repeats:
+            self.notes.append(f"Listed more than once and counted once: {some_of(repeats)}.")
+        self.entries = list(firsts.values())
+
+
+def _differences(first: Entry, second: Entry) -> Iterable[str]:
+    for column in ("performer", "action", "fold", "started_at"):
+        if getattr(first, column) != getattr(second, column):
+            yield f'the {column} "{getattr(second, column) or ""}" instead of "{getattr(first, column) or ""}"'
+
+
+def _tidy(name: str) -> str:
+    return " ".join(composed(name).split())
+
+
+def _short(time_s: float) -> str:
+    return f"{time_s:.3f}".rstrip("0").rstrip(".")

@@ -1,0 +1,74 @@
+"""Folders of recordings, with or without labels in their names."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ddray.data.readers.draft import Draft
+from ddray.data.readers.listing import stem, suffix
+from ddray.data.readers.recordings import recordings_in
+from ddray.data.readers.table import TABLE_EXTENSIONS
+from ddray.data.wording import some_of
+from ddray.errors import InputError
+from ddray.storage import FileInfo
+from ddray.video.source import Source
+
+LAYOUT = "<performer>/<action>/<clip>"
+
+
+def read_unlabelled(draft: Draft, files: Sequence[FileInfo]) -> None:
+    for source in _recordings(draft, files):
+        draft.add(source, draft.shown(source.path))
+
+
+def read_labelled(draft: Draft, files: Sequence[FileInfo]) -> None:
+    misplaced = []
+    for source in _recordings(draft, files):
+        folders = draft.relative(source.parts[0] if source.parts else source.path).split("/")[:-1]
+        # Deeper clips are refused: in day/anna/drink/1.mp4, "day" would be the performer and "anna" the action.
+        if len(folders) == 2 or (source.parts and len(folders) == 3):
+            draft.add(source, draft.shown(source.path), performer=folders[0], action=folders[1])
+        else:
+            misplaced.append(source.path)
+    if misplaced and not draft.entries:
+        names = list(draft.listing.folder(draft.root).files)
+        tables = [name for name in names if suffix(name) in TABLE_EXTENSIONS and suffix(name) != ".txt"]
+        hint = f' If "{tables[0]}" is that manifest, give its path.' if tables else ""
+        raise InputError(
+            f'"{draft.given}" has no manifest.csv and is not laid out {LAYOUT}: it holds '
+            f'"{draft.relative(misplaced[0])}". List the clips in a manifest with the columns path, performer and '
+            f"action.{hint}"
+        )
+    draft.problems += [
+        f"{draft.shown(path)}: it does not lie at {LAYOUT}. Move it, or list the clips in a manifest."
+        for path in misplaced
+    ]
+
+
+def _recordings(draft: Draft, files: Sequence[FileInfo]) -> list[Source]:
+    """Return the recordings at any depth, each once though it be there as a video, frames and keypoints."""
+    by_folder = defaultdict(list)
+    for file in files:
+        by_folder[posixpath.dirname(file.path)].append(file)
+    found = {folder: recordings_in(folder, inside, draft.settings.frame_rate) for folder, inside in by_folder.items()}
+    videos = {(folder, stem(source.path)) for folder in found for source in found[folder] if source.kind == "video"}
+    kept, copies, pictures = [], [], []
+    for folder, sources in found.items():
+        only_images = all(source.kind == "images" for source in sources)
+        for source in sources:
+            name = posixpath.basename(source.path)
+            if source.kind == "images" and not only_images:
+                pictures.append(draft.shown(folder))
+            elif source.parts and videos & {(folder, name), (posixpath.dirname(folder), name)}:
+                copies.append(draft.shown(source.path))
+            else:
+                kept.append(source)
+    if copies:
+        draft.notes.append(
+            f"A video is read in place of the images or OpenPose files of the same name: {some_of(copies)}. "
+            "To read those, give such a path, or list them in a manifest."
+        )
+    if pictures:
+        folders = list(dict.fromkeys(pictures))
+        draft.notes.append(f"Images beside videos or OpenPose files are not taken for clips, in {some_of(folders)}.")
+    return sorted(kept, key=lambda source: source.path)

@@ -1,0 +1,150 @@
+"""What folders hold, asked of the storage as seldom as possible."""
+
+import posixpath
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import islice
+
+from ddray import storage
+from ddray.storage import FileInfo
+
+CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"})
+MAX_REQUESTS_BELOW = 16
+"""Once so many folders below one S3 prefix have been listed singly, the whole prefix is listed at once."""
+MAX_COMPARISONS = 5_000
+"""Of names, for all suggestions together. Slips of letter case or extension are found without any."""
+
+
+def suffix(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
+def stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def composed(name: str) -> str:
+    """Return one spelling for names that look alike: macOS stores "é" as "e" and an accent."""
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in CLUTTER
+
+
+@dataclass
+class Folder:
+    files: dict[str, FileInfo] = field(default_factory=dict)
+    subfolders: set[str] = field(default_factory=set)
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.subfolders)
+
+    def spelling(self, name: str) -> str | None:
+        return name if name in self.files or name in self.subfolders else self._by_composed.get(composed(name))
+
+    def loose_spelling(self, name: str) -> str | None:
+        """Return the name that differs from `name` only in letter case or extension."""
+        folded = composed(name).casefold()
+        return self.by_folded.get(folded) or self._by_stem.get(folded) or self._by_stem.get(stem(folded))
+
+    @cached_property
+    def _by_composed(self) -> dict[str, str]:
+        return {composed(name): name for name in [*sorted(self.subfolders), *self.files]}
+
+    @cached_property
+    def by_folded(self) -> dict[str, str]:
+        return {key.casefold(): name for key, name in self._by_composed.items() if not is_clutter(name)}
+
+    @cached_property
+    def _by_stem(self) -> dict[str, str]:
+        return {stem(key): name for key, name in self.by_folded.items()}
+
+
+class Listing:
+    """Lists a folder when it is first needed, so that a small manifest does not cost a walk of a large tree."""
+
+    def __init__(self) -> None:
+        self._folders: defaultdict[str, Folder] = defaultdict(Folder)
+        self._whole_trees: set[str] = set()
+        self._requests_below: Counter[str] = Counter()
+        self._comparisons_left = MAX_COMPARISONS
+
+    def tree(self, root: str) -> list[FileInfo]:
+        """Return the files at any depth below `root`, without hidden ones and what systems leave behind."""
+        files = storage.list_files(root)
+        for file in files:
+            parent, name = posixpath.split(file.path)
+            self._folders[parent].files[name] = file
+        for folder in {posixpath.dirname(file.path) for file in files}:
+            while len(folder) > len(root):
+                folder, name = posixpath.split(folder)
+                self._folders[folder].subfolders.add(name)
+        self._whole_trees.add(root)
+        return [file for file in files if not any(map(is_clutter, file.path[len(root) :].split("/")))]
+
+    def folder(self, path: str) -> Folder:
+        """Return what lies directly in `path`. A missing folder is empty."""
+        if path not in self._folders and self._whole_trees.isdisjoint(_upwards(path)):
+            if storage.is_remote(path):
+                self._requests_below.update(_upwards(path))
+            busy = next((up for up in _upwards(path) if self._requests_below[up] > MAX_REQUESTS_BELOW), None)
+            if busy:
+                self.tree(busy)
+            else:
+                self._folders[path] = _list_folder(path)
+        return self._folders[path]
+
+    def resolve(self, path: str) -> str | None:
+        """Return `path` as the storage spells it, or None if nothing is there."""
+        return self._respell(path, Folder.spelling)
+
+    def near(self, path: str) -> str | None:
+        """Return the existing path that was probably meant by `path`."""
+        return self._respell(path, self._nearest)
+
+    def _respell(self, path: str, choose: Callable[[Folder, str], str | None]) -> str | None:
+        found = next((up for up in islice(_upwards(path), 1, None) if self.folder(up)), None)
+        if found is None:
+            return None
+        for wanted in path[len(found) :].strip("/").split("/"):
+            name = choose(self.folder(found), wanted)
+            if name is None:
+                return None
+            found = storage.join(found, name)
+        return found
+
+    def _nearest(self, folder: Folder, wanted: str) -> str | None:
+        name = folder.spelling(wanted) or folder.loose_spelling(wanted)
+        if name or len(folder.by_folded) > self._comparisons_left:
+            return name
+        self._comparisons_left -= len(folder.by_folded)
+        close = get_close_matches(wanted.casefold(), folder.by_folded, n=1, cutoff=0.75)
+        return folder.by_folded[close[0]] if close else None
+
+
+def _upwards(path: str) -> Iterator[str]:
+    """Yield `path` and the folders above it, up to the root or the bucket."""
+    yield path
+    while (parent := posixpath.dirname(path)) not in (path, "s3:"):
+        yield (path := parent)
+
+
+def _list_folder(path: str) -> Folder:
+    folder = Folder()
+    try:
+        children = storage.filesystem(path).ls(path, detail=True)
+    except (FileNotFoundError, NotADirectoryError):
+        return folder
+    for child in children:
+        name = posixpath.basename(child["name"])
+        if child["type"] == "directory":
+            folder.subfolders.add(name)
+        elif child["type"] == "file" and name and not path.endswith(child["name"]):  # a file lists as itself
+            stamp = str(child.get("ETag") or child.get("mtime"))
+            folder.files[name] = FileInfo(storage.join(path, name), child["size"], stamp)
+    return folder

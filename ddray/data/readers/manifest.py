@@ -1,0 +1,102 @@
+"""A table that lists clips by path."""
+
+import re
+
+from ddray import storage
+from ddray.data.readers.draft import Draft
+from ddray.data.readers.table import Table, plain, read_table
+from ddray.data.readers.times import decimal_marks, parse_clock_time, parse_seconds
+from ddray.data.wording import quoted, some_of
+from ddray.errors import InputError
+from ddray.video.source import Source
+
+LABELS = ("performer", "action")
+OPTIONAL = ("start_s", "end_s", "fold", "started_at")
+TRAINING_FOLDS = frozenset({"train", "training", "val", "valid", "validation", "dev"})
+MAX_LABEL_LENGTH = 200
+MAX_PATH_LENGTH = 2_000
+MAX_NAME_LENGTH = 255
+
+_LIKE_A_SPAN = re.compile(r"(start|begin|end|stop)(s|time|times|sec|secs|seconds|ms|frame)?|(time|frame|t)(start|end)")
+_FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
+
+
+def read_manifest(draft: Draft, path: str) -> None:
+    shown = draft.shown(path)
+    required = ("path", *LABELS) if draft.labelled else ("path",)
+    table = read_table(path, shown, required, (*LABELS, *OPTIONAL))
+    draft.problems += table.problems
+    _check_other_columns(draft, table, shown)
+    marks = decimal_marks((row.get(name, "") for _, row in table for name in ("start_s", "end_s")), table.delimiter)
+    sources: dict[str, Source] = {}
+    for number, row in table:
+        _read_row(draft, row, f"{shown}, row {number}", marks, sources)
+    by_zoning = {entry.started_at.tzinfo is None: entry for entry in reversed(draft.entries) if entry.started_at}
+    if len(by_zoning) > 1:
+        draft.problems.append(
+            f"{by_zoning[True].origin}: started_at has no time zone, but it has one in {by_zoning[False].origin}. "
+            "Give a zone in every row or in none."
+        )
+
+
+def _read_row(draft: Draft, row: dict[str, str], origin: str, marks: str, sources: dict[str, Source]) -> None:
+    """Add the row's clip, or each of the things that are wrong with it."""
+    problems_before = len(draft.problems)
+    name = row["path"].replace("\\", "/")
+    with draft.collecting(origin):
+        sources[name] = sources.get(name) or _find(draft, name)
+    for column in (*LABELS, "fold"):
+        if fault := _label_fault(row.get(column, ""), required=draft.labelled and column in LABELS):
+            draft.problems.append(f"{origin}: the {column} {fault}")
+    with draft.collecting(origin):
+        span = _span(row.get("start_s", ""), row.get("end_s", ""), marks)
+    with draft.collecting(origin):
+        started_at = parse_clock_time(row["started_at"]) if row.get("started_at") else None
+    if len(draft.problems) == problems_before:
+        performer, action, fold = (row.get(column) or None for column in (*LABELS, "fold"))
+        fold = None if fold and fold.lower() in TRAINING_FOLDS else fold
+        draft.add(sources[name], origin, performer, action, span, fold, started_at, name)
+
+
+def _find(draft: Draft, name: str) -> Source:
+    if not name:
+        raise InputError("the path is empty. Fill it in or remove the row.")
+    if len(name) > MAX_PATH_LENGTH or max(map(len, name.encode().split(b"/"))) > MAX_NAME_LENGTH:
+        raise InputError(f"{quoted(name)} is too long to be a path.")
+    is_relative = "://" not in name and not name.startswith(("/", "~/"))
+    path = storage.absolute(storage.join(draft.root, name) if is_relative else name)
+    if source := draft.finder.find(path):
+        return source
+    near = draft.listing.near(path)
+    hint = f' Did you mean "{draft.relative(near) if is_relative else near}"?' if near else ""
+    place = f" in {draft.shown(draft.root).rstrip('/')}/" if is_relative else ""
+    raise InputError(f'"{name}" not found{place}.{hint}')
+
+
+def _label_fault(label: str, required: bool) -> str | None:
+    if not label:
+        return "is empty. Fill it in or remove the row." if required else None
+    if len(label) > MAX_LABEL_LENGTH:
+        return f"{quoted(label)} is longer than {MAX_LABEL_LENGTH} characters. Shorten it."
+    if _FORMULA_ERROR.fullmatch(label):
+        return f'"{label}" is the error of a formula. Correct it in the spreadsheet.'
+    return None
+
+
+def _span(start: str, end: str, marks: str) -> tuple[float | None, float | None]:
+    start_s, end_s = (parse_seconds(text, marks) if text else None for text in (start, end))
+    if end_s is not None and end_s <= (start_s or 0):
+        raise InputError(f'the span ends at "{end}", which is not after its start "{start or 0}". Correct either time.')
+    return start_s, end_s
+
+
+def _check_other_columns(draft: Draft, table: Table, shown: str) -> None:
+    """A span under another heading must not quietly become the whole recording."""
+    has_spans = {"start_s", "end_s"} <= set(table.columns)
+    if not has_spans and (alike := [name for name in table.other_columns if _LIKE_A_SPAN.fullmatch(plain(name))]):
+        draft.problems.append(
+            f'{shown}: spans are read from "start_s" and "end_s", in seconds, and not from {some_of(alike)}. '
+            "Rename the columns, to something else if they are not spans."
+        )
+    elif unread := [name for name in table.other_columns if plain(name) != "picture"]:  # as `ddray segment` writes
+        draft.notes.append(f"{shown}: columns that are not read: {some_of(unread)}.")
