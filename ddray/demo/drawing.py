@@ -111,15 +111,15 @@ def _draw_head(pen: _Pen, driver: Driver, gaze: FloatArray) -> None:
     face = head + gaze * (0.05, 0.03)
     pen.oval(head - (0, 0.06), (0.195, 0.215), driver.hair)
     for side in (-1, 1):
-        pen.oval(head + (side * 0.175, 0.01), (0.03, 0.05), _shade(driver.skin, 0.9))
-    pen.oval(head + (0, 0.025), (0.17, 0.215), driver.skin)
+        pen.oval(np.add(head, (side * 0.175, 0.01)), (0.03, 0.05), _shade(driver.skin, 0.9))
+    pen.oval(np.add(head, (0, 0.025)), (0.17, 0.215), driver.skin)
     for side in (-1, 1):
-        eye = face + (side * 0.07, -0.025)
+        eye = np.add(face, (side * 0.07, -0.025))
         pen.oval(eye, (0.034, 0.017), _WHITE)
         pen.oval(eye + gaze * 0.008, (0.015, 0.015), _DARK)
-        pen.line(eye - (0.035, 0.045), eye + (0.035, -0.045), 0.012, driver.hair)
-    pen.oval(face + (0, 0.055), (0.026, 0.018), _shade(driver.skin, 0.76))
-    pen.oval(face + (0, 0.13), (0.055, 0.016), _LIPS)
+        pen.line(eye - (0.035, 0.045), np.add(eye, (0.035, -0.045)), 0.012, driver.hair)
+    pen.oval(np.add(face, (0, 0.055)), (0.026, 0.018), _shade(driver.skin, 0.76))
+    pen.oval(np.add(face, (0, 0.13)), (0.055, 0.016), _LIPS)
 
 
 def _shade(colour: Colour, brightness: float) -> Colour:
