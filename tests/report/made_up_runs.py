@@ -1,13 +1,16 @@
 """Runs with random answers of a known accuracy."""
 
 import json
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pyarrow as pa
 
 from ddray.data.arrays_table import to_table
+from ddray.data.excerpt import Excerpt, Samples
 from ddray.data.run import CLIPS, PREDICTIONS, SEARCH, Failure, Run, RunInfo
+from ddray.report.illustrations import choose_examples, illustrate
 
 LABELS = ["drinking", "eating", "phone", "safe_driving"]
 EXPERIMENTS = {"adf-key-lstm": 0.7, "adf-key-svm": 0.8, "phog-rf": 0.5}
@@ -69,7 +72,7 @@ def answer(clip, performer, action, predicted, labels, confidence=1.0, **columns
     } | columns
 
 
-def random_run(labels=LABELS, performers=6, experiments=EXPERIMENTS, takes=2, repeats=3, details=(), **info):
+def random_run(labels=LABELS, performers=6, experiments=EXPERIMENTS, takes=2, repeats=3, **info):
     """The first clip has no driver, and `phog` experiments also have random splits."""
     random = np.random.default_rng(1)
     names = [f"p{number:02}" for number in range(performers)] if isinstance(performers, int) else performers
@@ -79,7 +82,7 @@ def random_run(labels=LABELS, performers=6, experiments=EXPERIMENTS, takes=2, re
         for name, action, take in product(names, labels, range(takes))
     ]
     clips[0] |= {"driver_frames": 0, "filled_share": 1.0}
-    rows, search, details = [], [], list(details)
+    rows, search, details = [], [], []
     for experiment, accuracy in experiments.items():
         motion = experiment.startswith("phog")
         splits = [("performer", 0), *product(["holdout", "kfold"], range(repeats if motion else 0))]
@@ -114,16 +117,38 @@ def random_run(labels=LABELS, performers=6, experiments=EXPERIMENTS, takes=2, re
     return run_of(rows, labels, search, clips, details, test_performers=[names[fold::3] for fold in range(3)], **info)
 
 
-def hostile_run(details=()):
+def hostile_run():
     return random_run(
         labels=HOSTILE,
         performers=HOSTILE[:4],
         experiments={"adf-key-lstm": 0.7, "phog-rf": 0.5},
         takes=1,
         repeats=0,
-        details=details,
         dataset=HOSTILE[1],
         notes=[*HOSTILE, "1. not a list", "- nor this", "# nor a heading"],
         failures=[Failure(input=text, reason=text) for text in HOSTILE],
         skipped={"fusion": HOSTILE[0]},
     )
+
+
+def waving_excerpt(start_s=0.0, driver=True):
+    """Three seconds of a raised right hand, with no hips in view and a block that moves from left to right."""
+    times_s = start_s + np.arange(30) / 10
+    pose = np.full((30, 18, 3), np.nan, np.float32)
+    if driver:
+        still = {0: (160, 60), 1: (160, 100), 2: (130, 100), 3: (115, 145), 5: (190, 100), 6: (205, 145)}
+        for joint, point in (still | {7: (190, 180), 14: (152, 52), 15: (168, 52), 16: (143, 58)}).items():
+            pose[:, joint] = (*point, 0.9)
+        angles = np.linspace(1, -1.3, 30)
+        pose[:, 4] = np.column_stack([115 + 50 * np.cos(angles), 145 + 50 * np.sin(angles), np.ones(30)])
+    motion = np.zeros((30, 60, 80), bool)
+    for index, mask in enumerate(motion):
+        mask[20 : 50 if index == 12 else 40, 2 * index : 2 * index + 8] = True
+    samples = {"pose": Samples(times_s, pose, 10.0), "motion": Samples(times_s, motion, 10.0)}
+    return Excerpt(start_s, start_s + 3, (320, 240), samples)
+
+
+def illustrated(run):
+    arrays = illustrate(waving_excerpt())
+    rows = [(clip, name, array) for clip in choose_examples(run.predictions) for name, array in arrays.items()]
+    return replace(run, details=pa.concat_tables([run.details, to_table(rows)]))
