@@ -1,4 +1,4 @@
-"""Motion masks: where the picture changed from one sampled frame to the next (motion paper, section 3)."""
+"""Motion masks: where the picture changed from one sampled frame to the next (motion paper, section 2)."""
 
 import cv2
 import numpy as np

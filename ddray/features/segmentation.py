@@ -1,4 +1,4 @@
-"""Cutting a recording at its movements (motion paper, section 3).
+"""Cutting a recording at its movements (motion paper, section 2).
 
 `moving_areas` reduces each chunk's masks to a number per frame, so that `find_segments` can see hours at once.
 """
