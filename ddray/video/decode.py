@@ -49,7 +49,8 @@ def decode_sampled(
 ) -> Iterator[tuple[Frame, frozenset[str]]]:
     """Yield `sample(decode_chunk(...), rates, among)`, without decoding the frames that it can do without."""
     sampler: _Sampler = partial(sample, rates=rates, among=among)
-    held, last_index = [], -1
+    held: list[tuple[Frame, frozenset[str]]] = []
+    last_index = -1
     for slot, names in sampler(_slots(source, camera, info, chunk, sampler)):
         frame = _to_frame(slot, camera, info)
         if frame is None:

@@ -148,7 +148,7 @@ def _announced_duration_s(track: Track) -> float | None:
 
 def _warning(track: Track, announced_s: float | None, timeline: _Timeline) -> str | None:
     missing_s = (announced_s or 0) - timeline.lead_in_s - timeline.duration_s
-    if missing_s > max(_LEAST_MISSING_S, 2 / track.frame_rate):
+    if missing_s > max(_LEAST_MISSING_S, 2 / float(track.frame_rate)):
         return f"the last {missing_s:.1f} s of the {announced_s:.1f} s that its header announces are missing."
     if track.format_name == "mpegts" and all(track.file_size % size for size in _TRANSPORT_PACKET_BYTES):
         return f"it is cut off after {timeline.duration_s:.1f} s. Its format does not say how much is missing."

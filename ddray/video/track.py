@@ -76,7 +76,7 @@ class Track:
     @property
     def is_bare(self) -> bool:
         """Whether the file is a codec's output with no container, and so has no timestamps."""
-        return bool(self.container.format.flags & av.format.Flags.no_timestamps.value)
+        return av.format.Flags.no_timestamps in av.format.Flags(self.container.format.flags)
 
     @property
     def frame_rate(self) -> Fraction:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import cv2
+import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
@@ -37,7 +37,7 @@ class VideoWriter:
         """Add an RGB picture, later than the one before. An odd width or height gains a pixel, as H.264 needs."""
         height, width = image.shape[:2]
         if width % 2 or height % 2:
-            image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            image = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
         if self._last_tick < 0:
             self._stream.height, self._stream.width = image.shape[:2]
         picture = self._converter.reformat(
