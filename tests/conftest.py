@@ -13,3 +13,48 @@ def real_data():
     if not folder:
         pytest.skip("DDRAY_TEST_DATA does not name the folder of real recordings")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ddray_home(tmp_path_factory):
+    """Keeps tests away from the user's own store, runs, cluster and cloud account."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DDRAY_HOME", str(home))
+        patch.setenv("RAY_AUTH_TOKEN_PATH", str(home / "auth_token"))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.delenv("RAY_ADDRESS", raising=False)
+        yield home
+
+
+@pytest.fixture(scope="session")
+def _session_cluster(ddray_home):
+    from ddray.pipeline.cluster import Cluster
+    from ddray.settings.job import ClusterSettings
+
+    shared = Cluster(ClusterSettings(workers=2, dashboard=False))
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def cluster(_session_cluster):
+    """A two-CPU Ray cluster that the API finds running, so that each test need not start one."""
+    _session_cluster.start()
+    return _session_cluster
+
+
+@pytest.fixture
+def no_cluster(_session_cluster):
+    """For tests that connect to a cluster of their own, or show that none is needed."""
+    _session_cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def drawn_clips(tmp_path_factory):
+    """Four drawn drivers doing three actions, as a folder with a manifest. Copy it to change it."""
+    from ddray.demo import write_demo_dataset
+
+    folder = tmp_path_factory.mktemp("drawn")
+    write_demo_dataset(str(folder), drivers=4, actions=("safe_driving", "phone", "dashboard"))
+    return folder

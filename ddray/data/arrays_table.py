@@ -36,7 +36,9 @@ def from_table(table: pa.Table) -> list[tuple[str, str, Array]]:
     """Return the (owner, name, array) rows. The arrays are read-only views of the table."""
     owners, names, shapes = (table[column].to_pylist() for column in ("owner", "name", "shape"))
     flat = (np.asarray(values.values) for values in table["values"])
-    return [(owner, name, row.reshape(shape)) for owner, name, shape, row in zip(owners, names, shapes, flat, strict=True)]
+    return [
+        (owner, name, row.reshape(shape)) for owner, name, shape, row in zip(owners, names, shapes, flat, strict=True)
+    ]
 
 
 def arrays_of(table: pa.Table, owner: str, name: str) -> list[Array]:

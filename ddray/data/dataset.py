@@ -26,6 +26,12 @@ class Entry:
     """The outer fold that tests it. In a data set with folds, an entry without one is only trained on."""
     started_at: datetime | None = None
 
+    @property
+    def listed_path(self) -> str:
+        """The name without its span."""
+        is_whole = self.start_s is None and self.end_s is None
+        return self.name if is_whole else self.name.rpartition(" [")[0] or self.name
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -2,9 +2,10 @@
 
 import uuid
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 
 import pyarrow as pa
+from pydantic import TypeAdapter
 
 from ddray import storage
 from ddray.data.formats import read_table, write_table
@@ -23,6 +24,9 @@ class Identity:
     info: VideoInfo
 
 
+_AS_JSON = TypeAdapter(Identity)
+
+
 def index_key(source: Source, camera: Camera, json_frame_size: tuple[int, int] | None) -> str:
     frame_size = json_frame_size if source.kind == "openpose" else None
     return make_key(PROBE_VERSION, asdict(source), camera.track, frame_size)
@@ -30,7 +34,7 @@ def index_key(source: Source, camera: Camera, json_frame_size: tuple[int, int] |
 
 def add_to_index(store: Store, identities: Mapping[str, Identity]) -> None:
     """Write a file of its own, so that jobs which share a store never lose each other's rows."""
-    rows = [{"key": key, "content_id": known.content_id, **asdict(known.info)} for key, known in identities.items()]
+    rows = [{"key": key, "identity": _AS_JSON.dump_json(known).decode()} for key, known in identities.items()]
     if rows:
         write_table(_new_file(store), pa.Table.from_pylist(rows))
 
@@ -39,17 +43,11 @@ def look_up(store: Store, keys: Collection[str]) -> dict[str, Identity]:
     paths = [store.file("index", name) for name in store.finished("index")]
     tables = read_all(read_table, paths)
     if len(paths) > MOST_FILES:
-        write_table(_new_file(store), pa.concat_tables(tables, promote_options="default"))
+        write_table(_new_file(store), pa.concat_tables(tables))
         for path in paths:
             storage.remove(path)
     rows = (row for table in tables for batch in table.to_batches(1024) for row in batch.to_pylist())
-    return {row["key"]: _identity(row) for row in rows if row["key"] in keys}
-
-
-def _identity(row: dict) -> Identity:
-    values = {field.name: row[field.name] for field in fields(VideoInfo)}
-    info = VideoInfo(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})  # type: ignore[arg-type]
-    return Identity(row["content_id"], info)
+    return {row["key"]: _AS_JSON.validate_json(row["identity"]) for row in rows if row["key"] in keys}
 
 
 def _new_file(store: Store) -> str:

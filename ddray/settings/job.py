@@ -1,6 +1,5 @@
 """Every setting of a job, and the file that holds them."""
 
-import os
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
@@ -63,11 +62,6 @@ def matches(group: CameraGroup, path: str) -> bool:
     # Brackets are common in file names, so only * and ? are wild.
     pattern = group.files.replace("\\", "/").replace("[", "[[]").casefold()
     return any(fnmatchcase(path.casefold(), prefix + pattern) for prefix in ("", "*/"))
-
-
-def home() -> str:
-    """Return the folder of the default store and runs. A Ray job's working directory would not outlast it."""
-    return storage.absolute(os.environ.get("DDRAY_HOME") or "~/ddray")
 
 
 def read_config(path: storage.PathLike) -> dict[str, Any]:

@@ -1,0 +1,44 @@
+"""`ddray check`."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Unpack
+
+import pyarrow as pa
+
+from ddray.api.options import JobOptions, settings_from
+from ddray.data.problems import evaluation_notes, evaluation_problems
+from ddray.data.readers import read_dataset
+from ddray.pipeline.inventory import take_inventory
+from ddray.pipeline.job import run_job
+from ddray.storage import PathLike
+
+COUNTS = pa.schema([("performer", pa.string()), ("action", pa.string()), ("clips", pa.int64())])
+
+
+@dataclass(frozen=True)
+class Check:
+    clips: int
+    performers: list[str]
+    actions: list[str]
+    problems: list[str]
+    notes: list[str]
+    counts: pa.Table
+
+
+def check(dataset: PathLike, **options: Unpack[JobOptions]) -> Check:
+    """Return what a data set holds, and everything that is wrong with it. Each video is opened, but not decoded."""
+    settings = settings_from(options)
+    listed = read_dataset(dataset, settings.dataset)
+    inventory = run_job(settings, lambda job: take_inventory(job, listed, features=()))
+    unreadable = [f"{failure.input}: {failure.reason}" for failure in inventory.failed_entries]
+    counts = Counter((entry.performer, entry.action) for entry in listed.entries if entry.performer and entry.action)
+    rows = [dict(zip(COUNTS.names, (*pair, count), strict=True)) for pair, count in sorted(counts.items())]
+    return Check(
+        clips=len(listed.entries),
+        performers=listed.performers,
+        actions=listed.actions,
+        problems=[*listed.problems, *evaluation_problems(listed), *inventory.problems, *unreadable],
+        notes=[*listed.notes, *evaluation_notes(listed), *inventory.warnings],
+        counts=pa.Table.from_pylist(rows, COUNTS),
+    )

@@ -1,0 +1,81 @@
+"""`ddray predict`."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+import pyarrow as pa
+
+from ddray import storage
+from ddray.api.options import JobOptions, settings_for_model
+from ddray.data.csv_output import csv_bytes
+from ddray.data.dataset import Dataset
+from ddray.data.readers import read_inputs
+from ddray.data.result_file import write_result
+from ddray.data.run import Failure
+from ddray.models.classify import best_names
+from ddray.pipeline.description import extract_clips
+from ddray.pipeline.job import Job, run_job
+from ddray.pipeline.prediction import classify_spans, inventory_for_model
+from ddray.steps.trained_model import TrainedModel
+from ddray.storage import PathLike
+
+PREDICTIONS = pa.schema(
+    [
+        ("path", pa.string()),
+        ("predicted", pa.string()),
+        ("confidence", pa.float64()),  # null for no_driver
+        ("start_s", pa.float64()),
+        ("end_s", pa.float64()),
+        ("probabilities", pa.list_(pa.float32())),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    labels: list[str]
+    predictions: pa.Table
+    failures: list[Failure]
+
+
+def predict(
+    model: PathLike,
+    input: PathLike,
+    out: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    **options: Unpack[JobOptions],
+) -> Prediction:
+    """Return one action for each clip, and write them to the CSV file `out` if it is given."""
+    trained = TrainedModel.load(storage.absolute(model))
+    settings = settings_for_model(trained, options)
+    dataset = read_inputs(input, settings.dataset)
+    result = run_job(settings, lambda job: _predict(job, dataset, trained))
+    if out:
+        has_spans = any(entry.start_s is not None or entry.end_s is not None for entry in dataset.entries)
+        columns = PREDICTIONS.names[: 5 if has_spans else 3]
+        rows = zip(*(result.predictions[name].to_pylist() for name in columns), strict=True)
+        write_result(storage.absolute(out), csv_bytes(columns, rows), overwrite)
+    return result
+
+
+def _predict(job: Job, dataset: Dataset, model: TrainedModel) -> Prediction:
+    inventory = inventory_for_model(job, dataset, model)
+    extract_clips(job, inventory)
+    clips = inventory.clips
+    probabilities = classify_spans(job, inventory, model, [span for _, span in clips])
+    rows = [
+        {
+            "path": entry.listed_path,
+            "predicted": name,
+            "confidence": round(float(row.max()), 4) if row.any() else None,
+            "start_s": span.start_s,
+            "end_s": span.end_s,
+            "probabilities": row,
+        }
+        for (entry, span), row, name in zip(
+            clips, probabilities, best_names(probabilities, model.info.labels), strict=True
+        )
+        if entry.source.path not in inventory.failures
+    ]
+    return Prediction(model.info.labels, pa.Table.from_pylist(rows, PREDICTIONS), inventory.failed_entries)

@@ -1,0 +1,60 @@
+"""The `ddray` command."""
+
+import logging
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from ddray.cli import datasets, evaluation, models
+from ddray.cli.output import tell
+from ddray.errors import DdrayError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for name, command in {
+    "demo": evaluation.demo,
+    "check": datasets.check,
+    "extract": datasets.extract,
+    "eval": evaluation.evaluate,
+    "report": evaluation.report,
+    "train": models.train,
+    "predict": models.predict,
+}.items():
+    app.command(name)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"ddray {version('ddray')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Distracted-driver action recognition from in-cabin video, as batch jobs on Ray."""
+
+
+def main() -> None:
+    _run(app)
+
+
+def run_as_job(command: Callable[..., None]) -> None:
+    """Run one command as the whole program, for `python -m ddray.jobs.NAME`."""
+    job = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    job.command()(command)
+    _run(job)
+
+
+def _run(program: typer.Typer) -> None:
+    """Turn the errors that users can act on into a message and an exit status."""
+    try:
+        program()
+    except (DdrayError, OSError) as error:
+        logging.getLogger("ddray").debug("The error came from here:", exc_info=True)
+        tell("\n".join(f"error: {line}" for line in str(error).splitlines()))
+        sys.exit(getattr(error, "exit_status", 1))

@@ -1,0 +1,137 @@
+"""`ddray eval`: every experiment that the input allows, under nested cross-validation by performer."""
+
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from ddray import storage
+from ddray.data.dataset import Dataset
+from ddray.data.model_folder import save_model
+from ddray.data.problems import evaluation_notes
+from ddray.data.run import RUN, Run, RunInfo, save_run
+from ddray.errors import InputError
+from ddray.evaluation.experiment import Experiment
+from ddray.evaluation.experiments import experiments_named
+from ddray.evaluation.folds import random_splits
+from ddray.models.classify import can_read
+from ddray.pipeline.job import Job, package_versions
+from ddray.pipeline.model_info import model_info
+from ddray.pipeline.run_tables import Scored, clips_table, details_table, predictions_table, search_table
+from ddray.pipeline.study import Study, inspect_dataset, prepare_study, result_key
+from ddray.settings.home import home
+from ddray.steps.search import Search, run_searches
+
+log = logging.getLogger(__name__)
+
+
+def evaluate_dataset(job: Job, dataset: Dataset, out: str, overwrite: bool) -> Run:
+    settings = job.settings.evaluation
+    named = experiments_named(settings.experiments)
+    skipped = {each.name: reason for each in named if (reason := lacks_pictures(dataset, each))}
+    experiments = _not_skipped(named, skipped)
+    inventory = inspect_dataset(job, dataset, experiments)
+    key = result_key(job, inventory, experiments)
+    if not overwrite:
+        RUN.refuse_to_replace(out, key)
+
+    study = prepare_study(job, inventory, experiments)
+    skipped |= {each.name: reason for each in experiments if (reason := lacks_drivers(study, each))}
+    experiments = _not_skipped(experiments, skipped)
+    for name, reason in skipped.items():
+        log.info("Skipping %s: %s", name, reason)
+
+    searches = [Search.plan(study.data, each, outer, settings) for each in experiments for outer in study.outer]
+    choices = run_searches(study.data, searches, settings.save_models, study.run_fits)
+    nested = [Scored("performer", 0, index % len(study.outer), choice.refit) for index, choice in enumerate(choices)]
+    scored = nested + _random_protocols(study, experiments)
+    study.run_fits("Scoring", [each.fit for each in scored])
+
+    predictions = predictions_table(study, scored)
+    tables = predictions, search_table(study, choices), clips_table(study), details_table(study, nested, predictions)
+    storage.remove(RUN.marker(out))
+    _replace_models(study, nested, out)
+    info = RunInfo(
+        key=key,
+        dataset=dataset.path,
+        synthetic=dataset.synthetic,
+        created_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        labels=study.labels,
+        experiments=[each.name for each in experiments],
+        skipped=skipped,
+        test_performers=[sorted({study.data.performers[index] for index in outer.test}) for outer in study.outer],
+        failures=inventory.failed_entries,
+        notes=[*dataset.notes, *evaluation_notes(dataset), *_fold_notes(study), *inventory.warnings],
+        stage_seconds=job.stage_seconds,
+        settings=job.settings.model_dump(mode="json"),
+        versions=package_versions(),
+    )
+    run = Run(out, info, *tables)
+    save_run(run, home())
+    return run
+
+
+def lacks_pictures(dataset: Dataset, experiment: Experiment) -> str | None:
+    needs_pictures = experiment.features != {"pose"} and not experiment.inputs_optional
+    if needs_pictures and any(source.kind == "openpose" for source in dataset.sources):
+        return "it needs pictures, and OpenPose JSON files hold only keypoints"
+    return None
+
+
+def lacks_drivers(study: Study, experiment: Experiment) -> str | None:
+    model = experiment.build(experiment.default, len(study.labels), 0)
+    if not model.needs_driver:
+        return None
+    readable = [can_read(model, clip) for clip in study.data.clips.load(model.features)]
+    searches = [Search.plan(study.data, experiment, outer, study.job.settings.evaluation) for outer in study.outer]
+    splits = {*study.outer, *(fit.split for search in searches for fit in search.candidates[0][1])}
+    if all(any(readable[index] for index in split.train) for split in splits):
+        return None
+    return (
+        f"it needs a pose, and a driver was found in {sum(readable)} of {len(readable)} clips: too few for every fold"
+    )
+
+
+def _not_skipped(experiments: Sequence[Experiment], skipped: dict[str, str]) -> list[Experiment]:
+    if remaining := [each for each in experiments if each.name not in skipped]:
+        return remaining
+    raise InputError("\n".join(f"{name} cannot run: {reason}." for name, reason in skipped.items()))
+
+
+def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[Scored]:
+    settings = study.job.settings.evaluation
+    splits = [
+        (protocol, repeat, fold, split)
+        for protocol in dict.fromkeys(() if settings.quick else settings.random_protocols)
+        for repeat in range(settings.repeats)
+        for fold, split in enumerate(random_splits(protocol, study.data.labels, repeat, settings.seed))
+    ]
+    return [
+        Scored(protocol, repeat, fold, study.data.plan(each.name, each.default, split))
+        for each in experiments
+        if each.random_protocols
+        for protocol, repeat, fold, split in splits
+    ]
+
+
+def _replace_models(study: Study, nested: Sequence[Scored], out: str) -> None:
+    for file in storage.list_files(storage.join(out, "models")):
+        if "/fold-" in file.path.removeprefix(out) and file.path.endswith(("/model.json", "/arrays.npz")):
+            storage.remove(file.path)
+    for each in nested:
+        if each.fit.keeps_model:
+            folder = storage.join(out, "models", each.fit.experiment, f"fold-{each.fold}")
+            refits = [other.fit for other in nested if other.fit.experiment == each.fit.experiment]
+            save_model(folder, model_info(study, each.fit, refits, each.fit.key), study.data.model_state(each.fit))
+
+
+def _fold_notes(study: Study) -> list[str]:
+    settings, performers = study.job.settings.evaluation, study.data.performers
+    notes = ["A quick run: small grids, and no random protocols."] if settings.quick else []
+    if any(entry.fold for entry in study.entries):
+        notes.append("The outer folds are the data set's own.")
+    elif len(study.outer) < settings.outer_folds:
+        notes.append(f"There are {len(study.outer)} outer folds, not {settings.outer_folds}: one for each performer.")
+    fewest = min(len({performers[index] for index in outer.train}) for outer in study.outer)
+    if 1 < fewest < settings.inner_folds:
+        notes.append(f"There are as few as {fewest} inner folds, not {settings.inner_folds}: one for each performer.")
+    return notes

@@ -1,0 +1,120 @@
+"""Finding out what a job's inputs hold, reading only those that the store's index does not know."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from ddray.data.dataset import Dataset, Entry
+from ddray.data.formats import write_json
+from ddray.data.index import Identity, add_to_index, index_key, look_up
+from ddray.data.problems import content_problems
+from ddray.data.recording import Recording, Span
+from ddray.data.run import Failure
+from ddray.errors import InputError
+from ddray.pipeline.job import Job
+from ddray.pipeline.stage import Failed, Stage, run_stage
+from ddray.settings.extraction import Camera
+from ddray.settings.job import matches
+from ddray.steps.identify import Identifier
+from ddray.steps.recipe import Recipe, can_use_gpu, make_recipe
+from ddray.video.source import Source
+
+log = logging.getLogger(__name__)
+
+INDEX_ROWS_PER_FILE = 2000
+BYTES_PER_TASK = 500e6
+FILES_PER_TASK = 100
+IN_PROCESS_BYTES = 200e6
+
+
+@dataclass
+class Inventory:
+    """Each source of a data set, by path, is in `recordings` or in `failures`."""
+
+    dataset: Dataset
+    recipe: Recipe
+    recordings: dict[str, Recording]
+    failures: dict[str, str]
+
+    def fail(self, path: str, reason: str) -> None:
+        self.recordings.pop(path, None)
+        self.failures.setdefault(path, reason)
+
+    @property
+    def clips(self) -> list[tuple[Entry, Span]]:
+        usable = (entry for entry in self.dataset.entries if entry.source.path in self.recordings)
+        return [(entry, self.recordings[entry.source.path].span(entry.start_s, entry.end_s)) for entry in usable]
+
+    @property
+    def failed_entries(self) -> list[Failure]:
+        failed = (entry for entry in self.dataset.entries if entry.source.path in self.failures)
+        return [Failure(input=entry.name, reason=self.failures[entry.source.path]) for entry in failed]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{path}: {found.info.warning}" for path, found in self.recordings.items() if found.info.warning]
+
+    @property
+    def problems(self) -> list[str]:
+        """What makes the data set unusable, now that its content is known."""
+        content_ids = {path: recording.content_id for path, recording in self.recordings.items()}
+        infos = {path: recording.info for path, recording in self.recordings.items()}
+        return content_problems(self.dataset, content_ids, infos)
+
+
+def refuse(problems: Sequence[str]) -> None:
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inventory:
+    settings, sources, wanted = job.settings, dataset.sources, list(features)
+    for group in settings.cameras:
+        if not any(matches(group, source.path) for source in sources):
+            log.warning('The camera settings for "%s" match no input.', group.files)
+    on_gpu = any(can_use_gpu(feature, settings) for feature in wanted) and job.cluster.gpus_per_worker > 0
+    recipe = make_recipe(settings, wanted, sources, on_gpu)
+
+    @cache
+    def shared(camera: Camera, from_json: bool) -> tuple[Camera, dict[str, str]]:
+        keys = recipe.keys(camera, from_json)
+        for feature, key in keys.items():
+            write_json(job.store.file(feature, key, "settings.json"), recipe.how(feature, camera, from_json))
+        return camera, keys
+
+    inventory = Inventory(dataset, recipe, {}, {})
+    # Many inputs that are to be decoded go to workers from the start, where one bad file cannot stop the others.
+    is_light = (len(sources) == 1 or not wanted) and sum(source.size for source in sources) < IN_PROCESS_BYTES
+    with job.timing("reading"):
+        for source, identity in _identify(job, sources, is_light and not job.cluster.is_running):
+            if isinstance(identity, Failed):
+                inventory.fail(source.path, identity.reason)
+            else:
+                camera, keys = shared(settings.camera_for(source.path), source.kind == "openpose")
+                inventory.recordings[source.path] = Recording(source, camera, identity.content_id, identity.info, keys)
+    return inventory
+
+
+def _identify(job: Job, sources: Sequence[Source], in_process: bool) -> list[tuple[Source, Identity | Failed]]:
+    settings = job.settings
+    keys = {each.path: index_key(each, settings.camera_for(each.path), settings.dataset.frame_size) for each in sources}
+    known: dict[str, Identity | Failed] = dict(look_up(job.store, set(keys.values())))
+    unknown = [source for source in sources if keys[source.path] not in known]
+    stage = Stage[Source, Identity]("Reading", "files", partial(Identifier, settings), _cost)
+    unsaved: dict[str, Identity] = {}
+    try:
+        for source, identity in run_stage(job.cluster, stage, unknown, in_process):
+            known[keys[source.path]] = identity
+            if isinstance(identity, Identity):
+                unsaved[keys[source.path]] = identity
+            if len(unsaved) >= INDEX_ROWS_PER_FILE:
+                add_to_index(job.store, unsaved)
+                unsaved.clear()
+    finally:
+        add_to_index(job.store, unsaved)
+    return [(source, known[keys[source.path]]) for source in sources]
+
+
+def _cost(source: Source) -> float:
+    return source.size / BYTES_PER_TASK + 1 / FILES_PER_TASK

@@ -1,0 +1,38 @@
+"""What a saved model says about how it was made."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ddray.data.model_folder import ModelInfo, NestedScore
+from ddray.models.classify import best_labels
+from ddray.pipeline.job import package_versions
+from ddray.pipeline.study import Study
+from ddray.settings.extraction import ExtractionSettings
+from ddray.steps.fit import Fit
+
+
+def model_info(study: Study, fit: Fit, outer_refits: Sequence[Fit], key: str) -> ModelInfo:
+    data, settings = study.data, study.job.settings
+    tested = np.concatenate([refit.split.test for refit in outer_refits])
+    predicted = best_labels(np.concatenate([result.probabilities for result in data.results(outer_refits)]))
+    carried = {*ExtractionSettings.model_fields, "camera"} - {"weights_folder"}
+    extraction = settings.model_dump(mode="json", include=carried)
+    extraction["cameras"] = [group.model_dump(mode="json", exclude_unset=True) for group in settings.cameras]
+    return ModelInfo(
+        key=key,
+        experiment=fit.experiment,
+        labels=study.labels,
+        settings=dict(fit.point),
+        extraction=extraction,
+        pose_fingerprint=study.inventory.recipe.fingerprints.get("pose"),
+        performers=sorted({data.performers[index] for index in fit.split.train}),
+        clip_s=float(np.median([study.spans[index].end_s - study.spans[index].start_s for index in fit.split.train])),
+        nested_score=NestedScore(
+            accuracy=float(np.mean(predicted == data.labels[tested])),
+            performers=len({data.performers[index] for index in tested}),
+            clips=len(tested),
+        ),
+        synthetic=study.inventory.dataset.synthetic,
+        versions=package_versions(),
+    )

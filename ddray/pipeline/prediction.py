@@ -1,0 +1,55 @@
+"""`ddray predict`: one action for each clip."""
+
+import json
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from ddray.arrays import FloatArray
+from ddray.data.dataset import Dataset
+from ddray.data.recording import Span
+from ddray.pipeline.inventory import Inventory, refuse, take_inventory
+from ddray.pipeline.job import Job
+from ddray.pipeline.stage import Failed, Stage, run_stage
+from ddray.steps.predict import SpanClassifier
+from ddray.steps.trained_model import TrainedModel
+
+log = logging.getLogger(__name__)
+
+CLIPS_PER_TASK = 256
+
+
+def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inventory:
+    refuse(dataset.problems)
+    inventory = take_inventory(job, dataset, model.features)
+    for path, recording in list(inventory.recordings.items()):
+        if not model.features <= recording.keys.keys():
+            inventory.fail(path, f"{model.info.experiment} needs pictures, and OpenPose JSON files hold only keypoints")
+    pose = json.loads(json.dumps(inventory.recipe.fingerprints.get("pose")))
+    if pose and model.info.pose_fingerprint not in (None, pose):
+        log.warning("The model was trained on poses from other weights, or another version of the estimator.")
+    for warning in inventory.warnings:
+        log.warning("%s", warning)
+    return inventory
+
+
+def classify_spans(job: Job, inventory: Inventory, model: TrainedModel, spans: Sequence[Span]) -> FloatArray:
+    """Return the probabilities of spans that are in the store. One that fails moves to the inventory's failures."""
+    store, path = job.store, model.path
+
+    def start_worker(_: float | None) -> SpanClassifier:
+        return SpanClassifier(store, path)
+
+    stage = Stage[Span, FloatArray]("Classifying", "clips", start_worker, lambda _: 1 / CLIPS_PER_TASK)
+    rows = {id(span): row for row, span in enumerate(spans)}
+    probabilities = np.zeros((len(spans), len(model.info.labels)), np.float32)
+    with job.timing("classification"):
+        for span, outcome in run_stage(
+            job.cluster, stage, spans, len(spans) <= CLIPS_PER_TASK and not job.cluster.is_running
+        ):
+            if isinstance(outcome, Failed):
+                inventory.fail(span.recording.source.path, outcome.reason)
+            else:
+                probabilities[rows[id(span)]] = outcome
+    return probabilities

@@ -1,0 +1,137 @@
+"""Fits as trials on Ray Tune. Tune schedules them; the store remembers them."""
+
+import json
+import logging
+import os
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from ray import tune
+
+from ddray.errors import DamagedFileError, DdrayError
+from ddray.evaluation.experiments import EXPERIMENTS
+from ddray.pipeline.cluster import Cluster
+from ddray.pipeline.progress import Advance, progress
+from ddray.pipeline.stage import TRIES
+from ddray.steps.fit import Fit, FitData
+
+log = logging.getLogger(__name__)
+
+REPORT_EVERY_S = 5
+MOST_FITS_PER_TRIAL = 25
+TUNE_ENVIRONMENT = {
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C stops the job, not only the search.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+
+
+class FitTrial(tune.Trainable):
+    """Runs a list of fits on an actor that is reused, so that imports and compiled functions are too."""
+
+    def setup(self, config: dict[str, Any], data: FitData, trials: list[list[Fit]]) -> None:  # type: ignore[override]
+        self._data, self._trials = data, trials
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._waiting = list(self._trials[new_config["trial"]])
+        return True
+
+    def step(self) -> dict[str, Any]:
+        started, count = time.monotonic(), 0
+        while self._waiting and time.monotonic() - started < REPORT_EVERY_S:
+            fit = self._waiting.pop(0)
+            try:
+                if not self._data.is_finished(fit):  # It may be, when a trial starts again.
+                    self._data.run(fit)
+            except Exception as error:
+                log.exception("A fit failed")
+                return {"fits": count, "done": True, "failure": _Failure(_for_user(fit, error))}
+            count += 1
+        return {"fits": count, "done": not self._waiting}
+
+
+class _Failure:
+    """Carries an exception through Tune's results."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+class _Watcher(tune.Callback):
+    def __init__(self, advance: Advance) -> None:
+        self._advance = advance
+        self.errors: list[Exception] = []
+
+    def on_trial_result(self, iteration: int, trials: list, trial: Any, result: dict, **info: Any) -> None:
+        self._advance(result["fits"])
+        if "failure" in result:
+            self.errors.append(result["failure"].error)
+
+    def __getstate__(self) -> dict:
+        return {}  # Tune pickles its callbacks, and a progress bar cannot be pickled.
+
+
+def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) -> None:
+    """Run every fit, or raise. `Tuner.fit` is silent about failed trials, so the store has the last word."""
+    trials = _trials(fits)
+    os.environ.update(TUNE_ENVIRONMENT)
+    if not log.isEnabledFor(logging.DEBUG):
+        for name in ("ray.tune", "ray.air"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+    with progress(stage, len(fits), "fits") as advance, tempfile.TemporaryDirectory(prefix="ddray-tune-") as folder:
+        watcher = _Watcher(advance)
+        tune.Tuner(
+            tune.with_parameters(FitTrial, data=data, trials=trials),
+            param_space={"trial": tune.grid_search(list(range(len(trials))))},
+            tune_config=tune.TuneConfig(
+                reuse_actors=True,
+                max_concurrent_trials=cluster.worker_count(),
+                trial_name_creator=lambda trial: _trial_name(trials[trial.config["trial"]]),
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name=stage,
+                storage_path=folder,
+                verbose=0,
+                callbacks=[watcher],
+                failure_config=tune.FailureConfig(max_failures=TRIES - 1),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        ).fit()
+    if watcher.errors:
+        raise watcher.errors[0]
+    finished = data.finished()
+    if lost := [fit for fit in fits if fit.file_name not in finished]:
+        raise DdrayError(
+            f"{len(lost)} fits did not finish, {_name(lost[0])} among them: their worker crashed or ran out of memory "
+            f"in each of {TRIES} tries. The same command resumes; fewer --workers leaves each more memory."
+        )
+
+
+def _trials(fits: Sequence[Fit]) -> list[list[Fit]]:
+    groups: dict[tuple[str, object], list[Fit]] = defaultdict(list)
+    for fit in fits:
+        by_fold = EXPERIMENTS[fit.experiment].trial_per == "fold"
+        groups[fit.experiment, fit.split.train.tobytes() if by_fold else json.dumps(fit.point)].append(fit)
+    size = MOST_FITS_PER_TRIAL
+    return [group[first : first + size] for group in groups.values() for first in range(0, len(group), size)]
+
+
+def _trial_name(fits: list[Fit]) -> str:
+    return _name(fits[0]) if all(fit.point == fits[0].point for fit in fits) else f"{fits[0].experiment} (one fold)"
+
+
+def _name(fit: Fit) -> str:
+    return f"{fit.experiment} ({', '.join(f'{name}={value}' for name, value in fit.point.items())})"
+
+
+def _for_user(fit: Fit, error: Exception) -> Exception:
+    if isinstance(error, DamagedFileError | OSError):
+        return error
+    cause = error if isinstance(error, DdrayError) else f"{type(error).__name__}: {error}"
+    return DdrayError(f"A fit of {_name(fit)} failed: {cause}")

@@ -1,0 +1,105 @@
+"""One model fitted on one split, with its result kept in the store."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ddray import storage
+from ddray.arrays import Array, FloatArray, IntArray
+from ddray.data.formats import read_arrays, write_arrays
+from ddray.data.store import Store, read_all
+from ddray.errors import DdrayError
+from ddray.evaluation.experiment import Point
+from ddray.evaluation.experiments import EXPERIMENTS
+from ddray.evaluation.folds import Split
+from ddray.keys import make_key, seed_from
+from ddray.models.classify import can_read, classify
+from ddray.steps.describe import DescribedClips
+
+DETAIL = "detail/"
+
+
+@dataclass(frozen=True)
+class Fit:
+    experiment: str
+    point: Point
+    split: Split
+    seed: int
+    key: str
+    keeps_model: bool
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.key}.npz"
+
+
+@dataclass(frozen=True)
+class FitResult:
+    probabilities: FloatArray
+    """Of the split's test clips."""
+    details: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class FitData:
+    """A labelled data set as fits see it."""
+
+    store: Store
+    folder: str
+    clips: DescribedClips
+    labels: IntArray
+    label_count: int
+    performers: Sequence[str]
+    digests: Mapping[str, Array]
+    """By experiment, a digest of each clip's inputs, label and performer."""
+    seed: int
+
+    def plan(self, experiment: str, point: Point, split: Split, keeps_model: bool = False) -> Fit:
+        train, test = (hashlib.sha256(self.digests[experiment][part]).hexdigest() for part in (split.train, split.test))
+        # The seed comes from the training side alone, so nothing about a test performer can change a model.
+        model_key = make_key(experiment, point, self.label_count, self.seed, train)
+        return Fit(experiment, point, split, seed_from(model_key), make_key(model_key, test, keeps_model), keeps_model)
+
+    def finished(self) -> set[str]:
+        return self.store.finished("fits", self.folder)
+
+    def is_finished(self, fit: Fit) -> bool:
+        path = self._file(fit.file_name)
+        return storage.exists(path) and storage.file_info(path).size > 0
+
+    def run(self, fit: Fit) -> None:
+        model = EXPERIMENTS[fit.experiment].build(fit.point, self.label_count, fit.seed)
+        clips = self.clips.load(model.features)
+        train = [index for index in fit.split.train if can_read(model, clips[index])]
+        if not train:
+            raise DdrayError("no driver was found in any of its training clips")
+        model.fit([clips[index] for index in train], self.labels[train], [self.performers[index] for index in train])
+        probabilities = classify(model, [clips[index] for index in fit.split.test], self.label_count)
+        if not np.isfinite(probabilities).all():
+            raise DdrayError("its probabilities are not finite")
+        details = model.details() if hasattr(model, "details") else {}
+        if fit.keeps_model:
+            write_arrays(self._file(f"model-{fit.file_name}"), model.state())
+        arrays = {"probabilities": probabilities, **{DETAIL + name: array for name, array in details.items()}}
+        write_arrays(self._file(fit.file_name), arrays)
+
+    def results(self, fits: Sequence[Fit]) -> list[FitResult]:
+        return read_all(self._read_result, [self._file(fit.file_name) for fit in fits])
+
+    def model_state(self, fit: Fit) -> dict[str, Array]:
+        try:
+            return read_all(read_arrays, [self._file(f"model-{fit.file_name}")])[0]
+        except DdrayError:
+            storage.remove(self._file(fit.file_name))  # The fit counts as finished while its result is there.
+            raise
+
+    @staticmethod
+    def _read_result(path: str) -> FitResult:
+        arrays = read_arrays(path)
+        details = {name.removeprefix(DETAIL): array for name, array in arrays.items() if name.startswith(DETAIL)}
+        return FitResult(arrays["probabilities"], details)
+
+    def _file(self, name: str) -> str:
+        return self.store.file("fits", self.folder, name)

@@ -1,0 +1,36 @@
+import pytest
+
+from ddray.api.options import settings_from
+from ddray.errors import InputError
+from ddray.settings.job import make_settings
+
+
+def test_flags_win_over_the_file_and_leave_the_rest_of_it(tmp_path):
+    config = tmp_path / "job.yaml"
+    config.write_text("fps: 5\npose:\n  estimator: openpose\n  driver: most_confident\nevaluation:\n")
+    settings = settings_from({"config": config, "fps": "all", "pose": "blazepose", "workers": None})
+    assert (settings.fps, settings.pose.estimator, settings.pose.driver) == ("all", "blazepose", "most_confident")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"evaluation": {"repeat": 3}}, 'evaluation: unknown setting "repeat". Did you mean "repeats"'),
+        ({"camra": {"mirror": True}}, 'Did you mean "camera"'),
+        ({"cameras": [{"files": "a/*", "miror": True}]}, 'Did you mean "mirror"'),
+        ({"pose": {"estimator": "open"}}, "'blazepose' or 'openpose', not 'open'"),
+        ({"fps": 0}, "fps"),
+        ({"camera": {"driver_region": [0, 0, 320, 240]}}, "shares of the picture"),
+    ],
+)
+def test_a_wrong_setting_is_named(values, message):
+    with pytest.raises(InputError, match=message):
+        make_settings(values)
+
+
+def test_a_camera_group_changes_only_what_it_sets():
+    region = [0.5, 0, 1, 1]
+    settings = make_settings({"camera": {"driver_region": region}, "cameras": [{"files": "van [7]/*", "mirror": True}]})
+    van, car = settings.camera_for("/fleet/Van [7]/a.mp4"), settings.camera_for("/fleet/caravan [7]/a.mp4")
+    assert (van.mirror, van.decoded_region) == (True, (0, 0, 0.5, 1))
+    assert (car.mirror, car.decoded_region) == (False, (0.5, 0, 1, 1))
