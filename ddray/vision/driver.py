@@ -61,7 +61,7 @@ class Sighting:
         return float(np.nansum(self.keypoints[:, 2]))
 
     def torsos_to(self, other: "Sighting") -> float:
-        return float(np.hypot(*(self.place - other.place))) / min(self.size, other.size)
+        return float(np.hypot(*(self.place - other.place))) / max(self.size, other.size)
 
     def is_inside(self, region: Region | None, frame_size: tuple[int, int]) -> bool:
         if region is None:

@@ -36,6 +36,9 @@ LANDMARKS = {
 }
 """Those used of the network's 39. The last two frame the next crop."""
 _INDICES = np.array(list(LANDMARKS.values()))
+SUPPORTING_JOINTS = 7
+"""As many as show of a head and shoulders."""
+_ABOVE_KNEES = _INDICES <= LANDMARKS["right_hip"]
 _WINDOW = np.arange(-3, 4)
 
 
@@ -44,7 +47,9 @@ class Body:
     keypoints: Keypoints
     """Hidden joints hold the network's guess, with a low confidence."""
     presence: float
-    """The probability that the crop holds a person at all."""
+    """The network's own probability that the crop holds a person."""
+    support: float
+    """The heat at the best-seen joints, from 0 to 1. Unlike `presence`, it tells a person from a steering wheel."""
     next_crop: Crop
 
 
@@ -56,21 +61,24 @@ class LandmarkNetwork:
         pixels = crop.cut(image, SIDE, cv2.BORDER_REPLICATE)
         (rows,), (presence,), (heat_maps,) = self._network(pixels[None] * np.float32(1 / 255))
         rows = rows.reshape(-1, 5)[_INDICES]
-        points = crop.to_pixels(_refine(rows[:, :2] / SIDE, heat_maps))
+        shares, peaks = _refine(rows[:, :2] / SIDE, heat_maps)
+        points = crop.to_pixels(shares)
+        support = np.sort(peaks[_ABOVE_KNEES])[-SUPPORTING_JOINTS:].mean()
         keypoints = to_coco18(np.column_stack([points, _sigmoid(rows[:, 3])]), list(LANDMARKS))
-        return Body(keypoints, float(presence[0]), Crop.around_body(*points[-2:]))
+        return Body(keypoints, float(presence[0]), float(support), Crop.around_body(*points[-2:]))
 
 
-def _refine(shares: FloatArray, heat_maps: FloatArray) -> FloatArray:
-    """Move each point to the centre of mass of its heat map nearby, where that holds a sure peak."""
+def _refine(shares: FloatArray, heat_maps: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Move each point to the centre of mass of its heat map nearby, where that holds a sure peak. Return the peaks too."""
     side = len(heat_maps)
     cells = (shares * side).astype(int)
     x, y = cells[:, 0, None, None] + _WINDOW, cells[:, 1, None, None] + _WINDOW[:, None]
     inside = (x >= 0) & (x < side) & (y >= 0) & (y < side)
     heat = _sigmoid(heat_maps[y % side, x % side, _INDICES[:, None, None]]) * inside
-    sure = (heat.max(axis=(1, 2)) >= 0.5) & inside[:, len(_WINDOW) // 2, len(_WINDOW) // 2]
+    peaks = heat.max(axis=(1, 2))
+    sure = (peaks >= 0.5) & inside[:, len(_WINDOW) // 2, len(_WINDOW) // 2]
     moments = np.column_stack([(heat * x).sum(axis=(1, 2)), (heat * y).sum(axis=(1, 2))])
-    return np.divide(moments, side * heat.sum(axis=(1, 2))[:, None], out=shares.copy(), where=sure[:, None])
+    return np.divide(moments, side * heat.sum(axis=(1, 2))[:, None], out=shares.copy(), where=sure[:, None]), peaks
 
 
 def _sigmoid(logits: FloatArray) -> FloatArray:

@@ -1,7 +1,7 @@
 """Follows the people of one chunk from frame to frame, running the networks as seldom as it can."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,16 +12,20 @@ from ddray.skeleton import Joint
 from ddray.video.frame import Frame
 from ddray.vision.blazepose.crop import Crop
 from ddray.vision.blazepose.detector import Detector
-from ddray.vision.blazepose.landmarks import LandmarkNetwork
+from ddray.vision.blazepose.landmarks import Body, LandmarkNetwork
 from ddray.vision.driver import LIKE_SIZE, SAME_PLACE_TORSOS, Sighting, choose_driver
 
 MAX_SIDE = 640
 """The networks see a whole body in 256 pixels, so larger frames add nothing."""
 PRESENT = 0.5
-SURELY_PRESENT = 0.9
+LEAST_TRUST = 0.48
+"""Above the support that empty parts of a cabin get."""
+SURE_TRUST = 0.63
+"""Above the support of false skeletons that borrow a real person's arms."""
+TRUST_KEPT_PER_FRAME = 0.85
 SEARCH_EVERY_S = 1.0
 MAX_PEOPLE = 4
-MISSED_FRAMES_KEPT = 64
+DOUBTED_FRAMES_KEPT = 64
 USUAL_POSTURES = np.array([[(0.45, 0.85), (0.3, 0.1)], [(0.55, 0.85), (0.7, 0.1)]])
 """The hips and the top of the head of a driver seen from either side, as shares of the region or the picture."""
 
@@ -30,6 +34,18 @@ USUAL_POSTURES = np.array([[(0.45, 0.85), (0.3, 0.1)], [(0.55, 0.85), (0.7, 0.1)
 class _Found:
     sighting: Sighting
     next_crop: Crop
+    trust: float
+    """The heat maps' support. It falls slowly, so a person outlasts a few frames with a hand before the face."""
+
+    @property
+    def is_sure(self) -> bool:
+        return self.trust >= SURE_TRUST
+
+    def displaces(self, other: "_Found") -> bool:
+        """Whether `other` is a worse sight of the same person, or is doubtful and may be made of this one's limbs."""
+        is_same = self.sighting.torsos_to(other.sighting) <= SAME_PLACE_TORSOS
+        may_be_false = not other.is_sure and self.sighting.size >= LIKE_SIZE * other.sighting.size
+        return self.trust >= other.trust and (is_same or may_be_false)
 
 
 class Tracker:
@@ -48,35 +64,26 @@ class Tracker:
         self._frame_size = self._size = (1, 1)
         self._driver: _Found | None = None
         """The latest sight of the likeliest driver. It only says where to look: `finish` decides who drives."""
-        self._missed: deque[tuple[Image, list[_Found]]] = deque(maxlen=MISSED_FRAMES_KEPT)
+        self._doubted: deque[tuple[Image, list[_Found]]] = deque(maxlen=DOUBTED_FRAMES_KEPT)
         self._next_search_s = -np.inf
 
     def add(self, frame: Frame) -> None:
         image = frame.rgb(MAX_SIDE)
         self._frame_size, self._size = frame.size, (image.shape[1], image.shape[0])
-        before = self._people[-1] if self._people else []
-        found: list[_Found] = []
-        for person in before:
-            self._look(image, person.next_crop, found)
         is_due = frame.time_s >= self._next_search_s
-        if is_due or len(found) < len(before) or not self._likeliest_driver(found):
-            self._search(image, found)
-        if self._driver and not self._likeliest_driver(found) and all(self._driver is not one for one in before):
-            self._look(image, self._driver.next_crop, found)
         if is_due:
             self._next_search_s = frame.time_s + SEARCH_EVERY_S
-            if not self._likeliest_driver(found):
-                self._guess(image, found)
+        found = self._find_people(image, is_due)
         self._people.append(found)
         self._times_s.append(frame.time_s)
-        if driver := self._likeliest_driver(found):
-            self._driver = driver
-            self._look_back(driver)
+        self._driver = self._likeliest_driver(found) or self._driver
+        if self._has_sure_driver(found):
+            self._look_back()
         else:
-            self._missed.append((image, found))
+            self._doubted.append((image, found))
 
     def finish(self) -> Keypoints:
-        self._missed.clear()
+        self._look_back()
         people = [
             np.array([person.sighting.keypoints for person in found]).reshape(-1, len(Joint), 3)
             for found in self._people
@@ -85,50 +92,70 @@ class Tracker:
         keypoints[..., :2] *= np.divide(self._frame_size, self._size)
         return keypoints
 
-    def _likeliest_driver(self, found: list[_Found]) -> _Found | None:
-        smallest = LIKE_SIZE * self._driver.sighting.size if self._driver else 0
-        candidates = [one for one in found if one.sighting.size >= smallest and self._in_region(one.sighting)]
-        return max(candidates, key=lambda one: one.sighting.size, default=None)
-
-    def _in_region(self, sighting: Sighting) -> bool:
-        return sighting.is_inside(self._region, self._size)
-
-    def _look(self, image: Image, crop: Crop, found: list[_Found], present: float = PRESENT) -> None:
-        """Add the person in `crop` to `found`, if there is one who is not among them."""
-        if len(found) >= MAX_PEOPLE:
-            return
-        body = self._landmarks(image, crop)
-        sighting = Sighting.of(body.keypoints) if body.presence >= present else None
-        if sighting and all(sighting.torsos_to(other.sighting) > SAME_PLACE_TORSOS for other in found):
-            found.append(_Found(sighting, body.next_crop))
+    def _find_people(self, image: Image, is_search_due: bool) -> list[_Found]:
+        before = self._people[-1] if self._people else []
+        found: list[_Found] = []
+        for person in before:
+            _admit(self._landmarks(image, person.next_crop), found, person.trust)
+        if is_search_due or len(found) < len(before) or not self._likeliest_driver(found):
+            self._search(image, found)
+        if self._driver and not self._likeliest_driver(found) and all(self._driver is not one for one in before):
+            _admit(self._landmarks(image, self._driver.next_crop), found)
+        if is_search_due:
+            # The detector looks for faces, and misses one behind a hand or a phone.
+            low, high = self._corners()
+            for posture in low + USUAL_POSTURES * (high - low):
+                if not self._has_sure_driver(found):
+                    self._start(image, Crop.around_body(*posture), found)
+        return found
 
     def _search(self, image: Image, found: list[_Found]) -> None:
         """Add the people whose faces the detector finds. Passengers outside the region cost nothing."""
         low, high = self._corners()
-        for detection in self._detector(image, Crop(complex(*(low + high) / 2), max(high - low))):
+        for detection in self._detector(image, Crop(complex(*(low + high) / 2), max(high - low)))[:MAX_PEOPLE]:
             is_known = any(
-                np.hypot(*(detection.face - one.sighting.place)) < SAME_PLACE_TORSOS * one.sighting.size
+                one.is_sure and np.hypot(*(detection.face - one.sighting.place)) < SAME_PLACE_TORSOS * one.sighting.size
                 for one in found
             )
             if not is_known and (self._region is None or np.all((low <= detection.face) & (detection.face <= high))):
-                self._look(image, detection.crop, found)
+                self._start(image, detection.crop, found)
 
-    def _guess(self, image: Image, found: list[_Found]) -> None:
-        """Try the usual places of a driver, whose face the detector may not see behind a hand or a phone."""
-        low, high = self._corners()
-        for posture in low + USUAL_POSTURES * (high - low):
-            body = self._landmarks(image, Crop.around_body(*posture))
-            if body.presence >= PRESENT:
-                self._look(image, body.next_crop, found, SURELY_PRESENT)
-            if self._likeliest_driver(found):
-                return
+    def _start(self, image: Image, crop: Crop, found: list[_Found]) -> None:
+        """Look in a rough crop and, if what it holds is doubtful, again in the crop that the first look proposes."""
+        body = self._landmarks(image, crop)
+        _admit(body, found)
+        if body.presence < PRESENT or body.support < SURE_TRUST:
+            _admit(self._landmarks(image, body.next_crop), found)
 
-    def _look_back(self, driver: _Found) -> None:
-        """Try the frames just missed again, latest first, now that it is known where the driver sits."""
-        while self._missed:
-            image, found = self._missed.pop()
-            self._look(image, driver.next_crop, found)
-            driver = self._likeliest_driver(found) or driver
+    def _look_back(self) -> None:
+        """Try the doubted frames again, latest first, now that it is known where the driver sits."""
+        driver = self._driver
+        while driver and self._doubted:
+            image, found = self._doubted.pop()
+            _admit(self._landmarks(image, driver.next_crop), found, driver.trust)
+            driver = self._likeliest_driver(found) or replace(driver, trust=0)
+
+    def _has_sure_driver(self, found: list[_Found]) -> bool:
+        driver = self._likeliest_driver(found)
+        return driver is not None and driver.is_sure
+
+    def _likeliest_driver(self, found: list[_Found]) -> _Found | None:
+        smallest = LIKE_SIZE * self._driver.sighting.size if self._driver else 0
+        candidates = [
+            one for one in found if one.sighting.size >= smallest and one.sighting.is_inside(self._region, self._size)
+        ]
+        return max(candidates, key=lambda one: one.sighting.size, default=None)
 
     def _corners(self) -> FloatArray:
         return np.reshape(self._region or (0, 0, 1, 1), (2, 2)) * self._size
+
+
+def _admit(body: Body, found: list[_Found], earlier_trust: float = 0) -> None:
+    """Add `body` to a frame's people if it is one, and drop those that it displaces."""
+    trust = body.support + TRUST_KEPT_PER_FRAME * max(0, earlier_trust - body.support)
+    sighting = Sighting.of(body.keypoints)
+    if sighting is None or body.presence < PRESENT or trust < LEAST_TRUST:
+        return
+    new = _Found(sighting, body.next_crop, trust)
+    if not any(other.displaces(new) for other in found):
+        found[:] = [*(other for other in found if not new.displaces(other)), new][:MAX_PEOPLE]
