@@ -95,7 +95,7 @@ def _split_names(dataset: Dataset) -> Iterator[str]:
 def _reserved_actions(dataset: Dataset) -> Iterator[str]:
     for action in dataset.actions:
         if action.casefold() in (NO_DRIVER, UNCERTAIN):
-            yield f'The action "{action}" is what ddray itself answers when it cannot tell. Rename it or remove its clips.'
+            yield f'The action "{action}" is what ddray answers when it cannot tell. Rename it or remove its clips.'
 
 
 def _fold_problems(dataset: Dataset) -> Iterator[str]:

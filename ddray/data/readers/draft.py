@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from ddray import storage
 from ddray.data.dataset import Dataset, Entry
@@ -22,16 +23,14 @@ SYNTHETIC_MARKER = "SYNTHETIC"
 class Draft:
     """Collects entries, problems and notes, and holds what every reader needs."""
 
-    def __init__(
-        self, given: str, is_folder: bool, settings: DatasetSettings, labelled: bool, listing: Listing
-    ) -> None:
+    def __init__(self, given: str, is_folder: bool, settings: DatasetSettings, labelled: bool) -> None:
         self.given = given
         self.path = storage.absolute(given)
         self.root = self.path if is_folder else posixpath.dirname(self.path)
         self.settings = settings
         self.labelled = labelled
-        self.listing = listing
-        self.finder = Finder(listing, settings.frame_rate)
+        self.listing = Listing()
+        self.finder = Finder(self.listing, settings.frame_rate)
         self.entries: list[Entry] = []
         self.problems: list[str] = []
         self.notes: list[str] = []
@@ -86,16 +85,15 @@ class Draft:
         groups = defaultdict(list)
         for name in filter(None, counts):
             groups[_tidy(name).casefold()].append(name)
-        chosen = {}
+        chosen: dict[str, Any] = {}
         for names in groups.values():
             usual = _tidy(max(names, key=lambda name: (counts[name], name)))
             chosen.update({name: usual for name in names if name != usual})
             if others := {_tidy(name) for name in names} - {usual}:
                 self.notes.append(f'The {column} "{usual}" is also spelt {some_of(sorted(others))}. They count as one.')
-        self.entries = [
-            replace(entry, **{column: chosen[name]}) if (name := getattr(entry, column)) in chosen else entry
-            for entry in self.entries
-        ]
+        for place, entry in enumerate(self.entries if chosen else ()):
+            if (name := getattr(entry, column)) in chosen:
+                self.entries[place] = replace(entry, **{column: chosen[name]})
 
     def _drop_repeats(self) -> None:
         """Keep the first listing of each clip, so that none is counted twice and names are unique."""

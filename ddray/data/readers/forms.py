@@ -7,7 +7,7 @@ from ddray import storage
 from ddray.data.dataset import Dataset
 from ddray.data.readers import dmd, drive_and_act, folders, state_farm, syndd
 from ddray.data.readers.draft import Draft
-from ddray.data.readers.listing import Listing, suffix
+from ddray.data.readers.listing import suffix
 from ddray.data.readers.manifest import read_manifest
 from ddray.data.readers.recordings import recording_of_file
 from ddray.data.readers.table import TABLE_EXTENSIONS
@@ -39,7 +39,7 @@ def read_inputs(path: storage.PathLike, settings: DatasetSettings) -> Dataset:
 def _read(given: str, settings: DatasetSettings, labelled: bool) -> Dataset:
     path = storage.absolute(given)
     is_folder = storage.is_folder(path)
-    draft = Draft(given, is_folder, settings, labelled, Listing())
+    draft = Draft(given, is_folder, settings, labelled)
     if is_folder:
         _read_folder(draft)
     else:

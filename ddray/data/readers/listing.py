@@ -1,9 +1,11 @@
 """What folders hold, asked of the storage as seldom as possible."""
 
+import os
 import posixpath
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -13,8 +15,8 @@ from ddray import storage
 from ddray.storage import FileInfo
 
 CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"})
-MAX_REQUESTS_BELOW = 16
-"""Once so many folders below one S3 prefix have been listed singly, the whole prefix is listed at once."""
+MAX_SINGLE_REQUESTS = 16
+"""Once so many folders of a bucket have been listed singly, the tree that holds them is listed at once."""
 MAX_COMPARISONS = 5_000
 """Of names, for all suggestions together. Slips of letter case or extension are found without any."""
 
@@ -90,13 +92,12 @@ class Listing:
     def folder(self, path: str) -> Folder:
         """Return what lies directly in `path`. A missing folder is empty."""
         if path not in self._folders and self._whole_trees.isdisjoint(_upwards(path)):
-            if storage.is_remote(path):
-                self._requests_below.update(_upwards(path))
-            busy = next((up for up in _upwards(path) if self._requests_below[up] > MAX_REQUESTS_BELOW), None)
-            if busy:
+            if not storage.is_remote(path):
+                self._folders[path] = _list_local(path)
+            elif busy := self._busy_prefix(path):
                 self.tree(busy)
             else:
-                self._folders[path] = _list_folder(path)
+                self._folders[path] = _list_remote(path)
         return self._folders[path]
 
     def resolve(self, path: str) -> str | None:
@@ -106,6 +107,13 @@ class Listing:
     def near(self, path: str) -> str | None:
         """Return the existing path that was probably meant by `path`."""
         return self._respell(path, self._nearest)
+
+    def _busy_prefix(self, path: str) -> str | None:
+        """Count a request for `path`, and return the narrowest prefix that most lie below once there are many."""
+        self._requests_below.update(_upwards(path))
+        counts = {prefix: self._requests_below[prefix] for prefix in _upwards(path)}
+        most = max(counts.values())
+        return next(prefix for prefix in counts if counts[prefix] > most / 2) if most > MAX_SINGLE_REQUESTS else None
 
     def _respell(self, path: str, choose: Callable[[Folder, str], str | None]) -> str | None:
         found = next((up for up in islice(_upwards(path), 1, None) if self.folder(up)), None)
@@ -134,17 +142,29 @@ def _upwards(path: str) -> Iterator[str]:
         yield (path := parent)
 
 
-def _list_folder(path: str) -> Folder:
+def _list_local(path: str) -> Folder:
     folder = Folder()
-    try:
-        children = storage.filesystem(path).ls(path, detail=True)
-    except (FileNotFoundError, NotADirectoryError):
-        return folder
-    for child in children:
-        name = posixpath.basename(child["name"])
-        if child["type"] == "directory":
-            folder.subfolders.add(name)
-        elif child["type"] == "file" and name and not path.endswith(child["name"]):  # a file lists as itself
-            stamp = str(child.get("ETag") or child.get("mtime"))
-            folder.files[name] = FileInfo(storage.join(path, name), child["size"], stamp)
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as children:
+        for child in children:
+            if child.is_dir():
+                folder.subfolders.add(child.name)
+            elif child.is_file():
+                status = child.stat()
+                folder.files[child.name] = FileInfo(
+                    storage.join(path, child.name), status.st_size, str(status.st_mtime)
+                )
+    return folder
+
+
+def _list_remote(path: str) -> Folder:
+    folder = Folder()
+    with suppress(FileNotFoundError):
+        for child in storage.filesystem(path).ls(path, detail=True):
+            name = posixpath.basename(child["name"])
+            if not name or path == storage.S3_PREFIX + child["name"]:  # a folder's marker, or a file listing itself
+                continue
+            if child["type"] == "directory":
+                folder.subfolders.add(name)
+            else:
+                folder.files[name] = FileInfo(storage.join(path, name), child["size"], str(child.get("ETag")))
     return folder

@@ -1,6 +1,7 @@
 """A table that lists clips by path."""
 
 import re
+import sys
 
 from ddray import storage
 from ddray.data.readers.draft import Draft
@@ -18,6 +19,7 @@ MAX_PATH_LENGTH = 2_000
 MAX_NAME_LENGTH = 255
 
 _LIKE_A_SPAN = re.compile(r"(start|begin|end|stop)(s|time|times|sec|secs|seconds|ms|frame)?|(time|frame|t)(start|end)")
+_UNTIDY_PATH = re.compile(r"(^|/)\.{0,2}(/|$)")
 _FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
 
 
@@ -25,12 +27,22 @@ def read_manifest(draft: Draft, path: str) -> None:
     shown = draft.shown(path)
     required = ("path", *LABELS) if draft.labelled else ("path",)
     table = read_table(path, shown, required, (*LABELS, *OPTIONAL))
+    if not table.rows and not table.problems:
+        raise InputError(f"{shown} has a header but no rows. List one clip in each row.")
     draft.problems += table.problems
     _check_other_columns(draft, table, shown)
     marks = decimal_marks((row.get(name, "") for _, row in table for name in ("start_s", "end_s")), table.delimiter)
     sources: dict[str, Source] = {}
+    open_spans = []
     for number, row in table:
         _read_row(draft, row, f"{shown}, row {number}", marks, sources)
+        if bool(row.get("start_s")) != bool(row.get("end_s")):
+            open_spans.append(number)
+    if open_spans:
+        draft.notes.append(
+            f"{shown}, row {open_spans[0]}: a span with only one time runs from the recording's start or to its end. "
+            f"Rows like this: {len(open_spans):,}."
+        )
     by_zoning = {entry.started_at.tzinfo is None: entry for entry in reversed(draft.entries) if entry.started_at}
     if len(by_zoning) > 1:
         draft.problems.append(
@@ -53,7 +65,7 @@ def _read_row(draft: Draft, row: dict[str, str], origin: str, marks: str, source
     with draft.collecting(origin):
         started_at = parse_clock_time(row["started_at"]) if row.get("started_at") else None
     if len(draft.problems) == problems_before:
-        performer, action, fold = (row.get(column) or None for column in (*LABELS, "fold"))
+        performer, action, fold = (sys.intern(row.get(column, "")) or None for column in (*LABELS, "fold"))
         fold = None if fold and fold.lower() in TRAINING_FOLDS else fold
         draft.add(sources[name], origin, performer, action, span, fold, started_at, name)
 
@@ -64,7 +76,9 @@ def _find(draft: Draft, name: str) -> Source:
     if len(name) > MAX_PATH_LENGTH or max(map(len, name.encode().split(b"/"))) > MAX_NAME_LENGTH:
         raise InputError(f"{quoted(name)} is too long to be a path.")
     is_relative = "://" not in name and not name.startswith(("/", "~/"))
-    path = storage.absolute(storage.join(draft.root, name) if is_relative else name)
+    path = storage.join(draft.root, name) if is_relative else name
+    if not is_relative or _UNTIDY_PATH.search(name):
+        path = storage.absolute(path)
     if source := draft.finder.find(path):
         return source
     near = draft.listing.near(path)

@@ -9,9 +9,11 @@ from ddray.data.wording import quoted
 from ddray.errors import InputError
 
 _DURATION = re.compile(
-    r"(?:(?:(?P<hours>\d{1,4}):)?(?P<minutes>\d{1,6}):)?(?P<seconds>(?=[.,]?\d)\d{0,12}(?:[.,]\d*)?(?:e[-+]?\d\d?)?) ?s?",
+    r"(?:(?:(?P<hours>\d{1,4}):)?(?P<minutes>\d{1,6}):)?"
+    r"(?P<seconds>(?=[.,]?\d)\d{0,12}(?:[.,]\d*)?(?:e[-+]?\d\d?)?) ?s?",
     re.IGNORECASE,
 )
+_CLEAR_THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.)|\.(?=\d{3},)|[\s'](?=\d{3}))")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
 _CLOCK_TIME = re.compile(
     r"(\d{1,4})[./-](\d\d?)[./-](\d{1,4}),?[ T]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)"
@@ -21,13 +23,13 @@ _CLOCK_TIME = re.compile(
 
 def decimal_marks(times: Iterable[str], delimiter: str | None) -> str:
     """Return the marks that a table uses before decimals, which settle whether 1,500 is one and a half."""
-    clear = "".join(time for time in times if not _MAYBE_THOUSANDS.fullmatch(time))
+    clear = "".join(_CLEAR_THOUSANDS.sub("", time) for time in times if time and not _MAYBE_THOUSANDS.fullmatch(time))
     return "".join(mark for mark in ".," if mark in clear) or (".," if delimiter == ";" else ".")
 
 
 def parse_seconds(text: str, marks: str = ".") -> float:
     """Return the seconds in `90`, `1:30` or `0:01:30`, each with or without decimals."""
-    match = _DURATION.fullmatch(text)
+    match = _DURATION.fullmatch(_CLEAR_THOUSANDS.sub("", text))
     if not match:
         raise InputError(f"{quoted(text)} is not a time into the recording. Write seconds, m:ss or h:mm:ss.")
     if (unclear := _MAYBE_THOUSANDS.fullmatch(text)) and unclear["mark"] not in marks:
@@ -47,7 +49,7 @@ def parse_clock_time(text: str) -> datetime:
             readings.add(datetime.fromisoformat(candidate))
     if len(readings) == 1:
         return readings.pop()
-    fault = "may have the day or the month first" if readings else "is not a date with a time of day"
+    fault = "may have the day or the month first" if readings else "is not a date and a time of day in figures"
     raise InputError(f'{quoted(text)} {fault}. Write it like "2024-03-01 08:15:00" or "2024-03-01 08:15:00+01:00".')
 
 
