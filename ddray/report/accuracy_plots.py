@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from ddray.evaluation.answers import BY_PERFORMER
 from ddray.evaluation.metrics import Score
 from ddray.evaluation.published import PAPERS
+from ddray.report.accuracy_tables import SAME_PEOPLE
 from ddray.report.figures import BLUE, GREY, INK, ORANGE, SKY, label, new_axes, plot
 
 ROW_INCHES = 0.28
@@ -89,6 +90,8 @@ def confusion_matrix(result: Score) -> Figure:
 def _experiment_axes(results: Sequence[Score], measure: str) -> tuple[Figure, Axes]:
     figure, axes = new_axes(WIDTH_INCHES, ROW_INCHES * (len(results) + 0.4))
     axes.set_yticks(range(len(results)), [label(result.experiment) for result in results])
+    if results[0].protocol != BY_PERFORMER:
+        measure += f"\n{results[0].protocol}: the {SAME_PEOPLE}"
     axes.set(xlim=(0, 100), ylim=(len(results) - 0.3, -0.7), xlabel=measure)
     axes.grid(axis="x")
     axes.tick_params(axis="y", length=0)

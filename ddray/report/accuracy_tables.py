@@ -18,6 +18,8 @@ def by_performer(findings: Findings) -> Table:
     tested = max((len(result.per_performer) for result in findings.by_performer), default=0)
     if tested < FEW_PERFORMERS:
         note += f" With only {counted(tested, 'test performer')} it understates the uncertainty."
+    if tested > 1 and any(result.accuracy_low == result.accuracy_high for result in findings.by_performer):
+        note += " An interval has no width when all performers scored alike, which is no certainty."
     if any(result.no_driver for result in findings.by_performer):
         note += " A clip with no driver found counts as an error."
     header = ["Experiment", "Accuracy", "95% interval", "Mean per class", "Macro F1", "Calibration error", "No driver"]
@@ -76,6 +78,8 @@ def beside_paper(findings: Findings, paper: Paper) -> Table:
         if (figure.experiment, BY_PERFORMER) in ours
     ]
     note = f"The paper's figures were measured on other, private data ({paper.data}). {paper.remark}"
+    if findings.synthetic:
+        note += " Ours are on synthetic data."
     whole = table(f"Beside the {paper.name} ({paper.citation})", header, rows, note, words=(0, 1, 2))
     return whole if any(row[4] not in (row[3], MISSING) for row in rows) else whole.columns([0, 1, 2, 3, 5])
 
@@ -89,7 +93,7 @@ def differences(pairs: Sequence[Difference]) -> Table:
         "Paired differences in accuracy",
         ["Experiment", "Minus", "Points", "95% interval"],
         rows,
-        "On the same clips, resampling performers. An interval that holds zero shows no difference. "
+        "On the same clips, resampling performers. An interval that holds zero leaves the order open. "
         "The intervals are not widened for the number of comparisons.",
         words=(0, 1),
     )

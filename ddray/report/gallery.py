@@ -43,8 +43,6 @@ def _card(example: Example, clip: Mapping[str, Any], arrays: Mapping[str, Array]
     if frames_from and times_s:
         try:
             frames = _decode(frames_from, clip["video"], [(clip["start_s"] or 0) + float(each) for each in times_s])
-        except FileNotFoundError:
-            remarks.append(f"No video frames: {clip['video']} is no longer there.")
         except (InputError, OSError) as error:
             remarks.append(f"No video frames from {clip['video']}: {error}")
     keyframes = keyframe_strip(arrays, frames) if has_pose else None

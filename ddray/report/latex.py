@@ -63,6 +63,7 @@ def _float(table: Table, rows: list[list[str]], continued: bool) -> str:
         r"\begin{table}[!htbp]",
         r"\centering",
         rf"\caption{{{_escape(caption)}}}",
+        r"\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join(_column(table, column) for column in range(len(header)))}}}",
         r"\toprule",

@@ -36,8 +36,8 @@ def grid_heat_map(trials: Sequence[Mapping[str, Any]]) -> Figure:
 
     figure, axes = new_axes(0.62 * len(columns), 0.3 * len(rows))
     image = axes.imshow(means, cmap="Blues", aspect="auto", interpolation="none")
-    for (row, column), mean in np.ndenumerate(np.ma.masked_invalid(means).filled(-1)):
-        if mean >= 0:
+    for (row, column), mean in np.ndenumerate(means):
+        if np.isfinite(mean):
             colour = "white" if image.norm(mean) > 0.55 else INK
             axes.text(column, row, f"{mean:.1f}", ha="center", va="center", size=8, color=colour)
         if chosen[rows[row], columns[column]]:

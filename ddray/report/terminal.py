@@ -1,18 +1,18 @@
 """A document laid out for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count, zip_longest
 
-from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as Grid
+from rich.text import Text
 
 from ddray.report.document import Document
 from ddray.report.table import Table
 
 MIN_WIDTH = 80
 MAX_WIDTH = 120
-MIN_WORDS_WIDTH = 16
+MIN_WORDS_WIDTH = 32
 GAP = 2
 
 
@@ -29,7 +29,7 @@ def to_terminal(document: Document) -> str:
         for table in document.tables:
             console.print("\n" + table.title, style="bold cyan")
             for part in _parts_that_fit(table, console.width):
-                console.print(_grid(part, console.width))
+                console.print(_grid(part, console), soft_wrap=True)
             if table.note:
                 console.print(table.note, style="dim")
         console.print("", *document.notes, sep="\n")
@@ -56,14 +56,24 @@ def _parts_that_fit(table: Table, width: int) -> Iterator[Table]:
     yield table.columns(columns)
 
 
-def _grid(table: Table, width: int) -> Grid:
+def _grid(table: Table, console: Console) -> str:
+    """Lay the cells out. Rich's own tables would take a fifth of the time that the command has."""
     widths = _widths(table)
-    for _ in range(sum(widths) + GAP * (len(widths) - 1) - width):
+    for _ in range(sum(widths) + GAP * (len(widths) - 1) - console.width):
         widths[max(table.words, key=widths.__getitem__)] -= 1
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, GAP - 1))
-    for column, name in enumerate(table.header):
-        justify = "left" if column in table.words else "right"
-        grid.add_column(name, justify=justify, width=widths[column], overflow="fold")
-    for row in table.rows:
-        grid.add_row(*row)
-    return grid
+
+    def wrapped(cell: str, width: int) -> list[str]:
+        if cell_len(cell) <= width:
+            return [cell]
+        return [line.plain.rstrip() for line in Text(cell).wrap(console, width, overflow="fold")]
+
+    def padded(cell: str, column: int) -> str:
+        padding = " " * (widths[column] - cell_len(cell))
+        return cell + padding if column in table.words else padding + cell
+
+    def lines(cells: Iterable[list[str]]) -> list[str]:
+        return [(" " * GAP).join(map(padded, line, count())) for line in zip_longest(*cells, fillvalue="")]
+
+    header = lines(cell[::-1] for cell in map(wrapped, table.header, widths))[::-1]  # aligned at the bottom
+    body = (line for row in table.rows for line in lines(map(wrapped, row, widths)))
+    return "\n".join([*header, ("-" if console.options.ascii_only else "─") * cell_len(header[0]), *body])

@@ -47,7 +47,7 @@ def run_of(rows, labels, search=(), clips=None, details=(), **info):
         "failures": [],
         "notes": [],
         "stage_seconds": {"extract": 61.25, "search": 1234.5},
-        "settings": {"seed": 0},
+        "settings": {"fps": 10},
         "versions": {"ddray": "0.1.0"},
     }
     tables = (
