@@ -11,4 +11,4 @@ def _describe_motion(excerpt: Excerpt) -> Clip:
     return {"mhi": history, "phog": phog(history)}
 
 
-DESCRIPTORS = (Descriptor(("mhi", "phog"), ("motion",), _describe_motion),)
+DESCRIPTORS = (Descriptor(("mhi", "phog"), ("motion",), _describe_motion, version=2),)

@@ -8,16 +8,17 @@ from ddray.arrays import FloatArray
 BINS = 8
 LEVELS = 4
 PHOG_LENGTH = BINS * sum(4**level for level in range(LEVELS))
+SMOOTHING_PIXELS = 2.5
+"""Unsmoothed, most of a history image's gradient is in specks and thin outlines, not in the shape of the movement."""
 
 
 def phog(image: FloatArray) -> FloatArray:
     """Return 680 values that sum to 1, or zeros for a flat image.
 
     They run by level (1, 4, 16 and 64 cells), row, column and bin. Bin b holds the gradients that point within
-    22.5° of b × 45°, clockwise from the right. Centring the bins keeps the exact multiples of 45°, which the steps
-    of a history image are full of, off their edges.
+    22.5° of b × 45°, clockwise from the right. Centred bins keep upright and level edges off their borders.
     """
-    image = image.astype(np.float32, copy=False)
+    image = cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), SMOOTHING_PIXELS)
     across, down = cv2.Sobel(image, cv2.CV_32F, 1, 0), cv2.Sobel(image, cv2.CV_32F, 0, 1)
     magnitude, angle = cv2.cartToPolar(across, down)
     bins = (angle * (BINS / (2 * np.pi)) + 0.5).astype(np.int32) & (BINS - 1)

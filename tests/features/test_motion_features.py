@@ -81,15 +81,21 @@ def test_each_phog_cell_is_the_sum_of_its_children(shape):
 @pytest.mark.parametrize("offset_degrees", [-20, 0, 20])
 def test_a_slope_falls_in_the_bin_of_its_direction(direction, offset_degrees):
     angle, (y, x) = np.radians(45 * direction + offset_degrees), np.mgrid[:120, :160]
-    assert phog(x * np.cos(angle) + y * np.sin(angle))[direction] > 0.24
+    assert phog(x * np.cos(angle) + y * np.sin(angle))[direction] > 0.2  # of the 0.25 in each level
 
 
 def test_phog_weighs_edges_by_strength_in_their_own_cells():
-    image = np.zeros((120, 160))
-    image[20:25, 65:70], image[95:100, 5:10] = 3, 1
+    image = np.zeros((240, 320))
+    image[42:47, 137:142], image[192:197, 17:22] = 3, 1
     expected = np.zeros((8, 8))
     expected[1, 3], expected[6, 0] = 0.75 / 4, 0.25 / 4
     np.testing.assert_allclose(phog(image)[168:].reshape(8, 8, 8).sum(axis=2), expected, atol=1e-6)
+
+
+def test_specks_hardly_change_phog():
+    y, x = np.mgrid[:120, :160]
+    disc, specks = np.hypot(x - 50, y - 60) < 25, np.random.default_rng(0).random((120, 160)) < 0.001
+    assert np.abs(phog(disc | specks) - phog(disc)).sum() < 0.25
 
 
 @pytest.mark.parametrize("fps", [5, 15, 60])
