@@ -4,6 +4,7 @@ import hashlib
 
 from ddray import storage
 from ddray.keys import make_key
+from ddray.video.reading import failures_as_os_errors
 from ddray.video.source import Source
 
 _BLOCK_BYTES = 1 << 20
@@ -18,7 +19,7 @@ def content_id(source: Source) -> str:
 
 def _digest(path: str) -> str:
     digest = hashlib.sha256()
-    with storage.open_file(path) as file:
+    with failures_as_os_errors(), storage.open_file(path) as file:
         while block := file.read(_BLOCK_BYTES):
             digest.update(block)
     return digest.hexdigest()

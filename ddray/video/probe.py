@@ -97,7 +97,7 @@ class _Timeline:
     @property
     def duration_s(self) -> float:
         last_s = self._last_times_s[0]
-        return last_s + min(self._frame_s, last_s - self._last_times_s[-1] or self._frame_s)
+        return round(last_s + min(self._frame_s, last_s - self._last_times_s[-1] or self._frame_s), 9)
 
     @property
     def chunk_first_frames(self) -> tuple[int, ...]:

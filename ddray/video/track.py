@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import IO
 
 import av
 from av.container import InputContainer
 from av.stream import Discard, Disposition
 
-from ddray import storage
 from ddray.errors import VideoError
 from ddray.video.limits import MAX_SIDE, check_frame_size
+from ddray.video.reading import Reader, open_reader
 
 _SELF_CONTAINED_FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,nut,dv,dhav,ivf,gif,yuv4mpegpipe,"
@@ -25,49 +24,11 @@ _DEFAULT_RATE = Fraction(25)
 _MAX_ERRORS_IN_A_ROW = 100
 
 
-class _Reader:
-    """A nameless file for FFmpeg, which would take a failed read for damage or for the end."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self.size = file.seek(0, os.SEEK_END)
-        self._position = 0
-        self._failure: Exception | None = None
-
-    def read(self, count: int) -> bytes:
-        if self._failure or self._position >= self.size:
-            return b""
-        try:
-            self._file.seek(self._position)
-            content = self._file.read(count)
-        except Exception as error:  # S3 clients raise many kinds that are not OSError.
-            self._failure = error
-            return b""
-        if not content:
-            self._failure = OSError(f"it ended at byte {self._position} of {self.size}")
-        self._position += len(content)
-        return content
-
-    def seek(self, offset: int, whence: int) -> int:
-        position = offset + (0, self._position, self.size)[whence]
-        if position < 0:
-            return -1
-        self._position = position
-        return position
-
-    def tell(self) -> int:
-        return self._position
-
-    def check(self) -> None:
-        if self._failure:
-            raise OSError(f"the file could not be read: {self._failure}") from self._failure
-
-
 @dataclass(frozen=True)
 class Track:
     container: InputContainer
     stream: av.VideoStream
-    _reader: _Reader
+    _reader: Reader
 
     @property
     def format_name(self) -> str:
@@ -118,21 +79,19 @@ class Track:
 @contextmanager
 def open_track(path: str, number: int | None) -> Iterator[Track]:
     """Open the file's video track `number`, or its first. Raise OSError when storage fails."""
-    with storage.open_file(path) as file:
-        reader = _Reader(file)
-        with _open_container(reader) as container:
-            reader.check()
-            stream = _choose_stream(container, number or 0)
-            for other in container.streams:
-                if other is not stream:
-                    other.discard = Discard.all
-            check_frame_size(stream.codec_context.width, stream.codec_context.height)
-            stream.codec_context.thread_count = 1
-            stream.codec_context.options = dict(_DECODER_OPTIONS)
-            yield Track(container, stream, reader)
+    with open_reader(path) as reader, _open_container(reader) as container:
+        reader.check()
+        stream = _choose_stream(container, number or 0)
+        for other in container.streams:
+            if other is not stream:
+                other.discard = Discard.all
+        check_frame_size(stream.codec_context.width, stream.codec_context.height)
+        stream.codec_context.thread_count = 1
+        stream.codec_context.options = dict(_DECODER_OPTIONS)
+        yield Track(container, stream, reader)
 
 
-def _open_container(reader: _Reader) -> InputContainer:
+def _open_container(reader: Reader) -> InputContainer:
     try:
         return av.open(
             reader,
