@@ -1,0 +1,108 @@
+"""The `fusion` model: a branch for each descriptor that the training clips have, and their mixture."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import numpy as np
+from scipy.special import softmax
+
+from ddray.arrays import Array, FloatArray, IntArray
+from ddray.features.descriptor import Clip
+from ddray.features.fusion_descriptors import APPEARANCE, MOTION, POSTURE, TRAJECTORY
+from ddray.models.fusion.branch import VIEWS, branch_scores, fit_branch
+from ddray.models.fusion.embedding import Recipe
+from ddray.models.fusion.mixing import mixing_weights
+from ddray.vision.dinov2.driver_images import SHAPE
+from ddray.vision.dinov2.regions import REGION_COUNTS
+
+REGION_SHARES = {"grid": 0.4, "hands": 0.2, "head": 0.2, "beside-head": 0.2}
+_APPEARANCE_SHARES = np.concatenate(
+    [np.full(count * SHAPE[1], REGION_SHARES[name] / count) for name, count in REGION_COUNTS.items()]
+)
+RECIPES = {
+    APPEARANCE: Recipe(penalty=0.15, column_shares=_APPEARANCE_SHARES),
+    POSTURE: Recipe(penalty=0.03, column_shares=1.0, gamma=0.5),
+    TRAJECTORY: Recipe(penalty=0.1, gamma=0.5),
+    MOTION: Recipe(penalty=0.3),
+}
+MOST_FOLDS = 16
+DRIVER_SHARE = 0.95
+"""With a driver in this share of the training clips, a clip without one is unlike what was learned."""
+
+
+class Fusion:
+    """Its probabilities take every action for equally likely, whatever their shares of the training clips."""
+
+    def __init__(self, label_count: int, seed: int) -> None:
+        self._label_count, self._seed = label_count, seed
+        self._state: dict[str, Array] = {}
+        self._branches: dict[str, dict[str, Array]] = {}
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(self._branches or RECIPES)
+
+    @property
+    def needs_driver(self) -> bool:
+        return bool(self._state.get("needs_driver", False))
+
+    def fit(self, clips: Sequence[Clip], labels: IntArray, performers: Sequence[str]) -> None:
+        seen, codes = np.unique(labels, return_inverse=True)
+        targets = np.eye(len(seen))[codes]
+        folds = inner_folds(codes, performers)
+        random = np.random.default_rng(self._seed)
+        state = {"labels": seen, "needs_driver": np.array(np.mean([POSTURE in clip for clip in clips]) >= DRIVER_SHARE)}
+        held_out = []
+        for name, recipe in RECIPES.items():
+            having = [index for index, clip in enumerate(clips) if name in clip]
+            if having:
+                descriptors = [clips[index][name] for index in having]
+                scores = np.zeros((len(clips), VIEWS, len(seen)))
+                learned, scores[having] = fit_branch(recipe, descriptors, targets[having], folds[having], random)
+                state |= {f"{name}/{key}": value for key, value in learned.items()}
+                held_out.append(scores)
+        self.restore(state | {"mixing": _mixing_table(np.stack(held_out, axis=1), targets)})
+
+    def predict_proba(self, clips: Sequence[Clip]) -> FloatArray:
+        probabilities = np.zeros((len(clips), self._label_count), np.float32)
+        for row, clip in zip(probabilities, clips, strict=True):
+            mixing = self._state["mixing"][tuple(int(name in clip) for name in self._branches)]
+            logits = np.zeros(len(self._state["labels"]))
+            for weights, (name, learned) in zip(mixing, self._branches.items(), strict=True):
+                if name in clip:
+                    logits += weights @ branch_scores(RECIPES[name], learned, clip[name])
+            row[self._state["labels"]] = softmax(logits)
+        return probabilities
+
+    def state(self) -> dict[str, Array]:
+        return dict(self._state)
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self._state = dict(state)
+        self._branches = {
+            name: {key.removeprefix(f"{name}/"): value for key, value in state.items() if key.startswith(f"{name}/")}
+            for name in RECIPES
+            if f"{name}/weights" in state
+        }
+
+
+def inner_folds(labels: IntArray, performers: Sequence[str]) -> IntArray:
+    """Return each clip's fold: its performer's, or with a lone performer its turn among its action's clips."""
+    names, by_performer = np.unique(performers, return_inverse=True)
+    if len(names) > 1:
+        return by_performer % MOST_FOLDS
+    return np.argsort(np.argsort(labels, kind="stable")) % MOST_FOLDS
+
+
+def _mixing_table(held_out: FloatArray, targets: FloatArray) -> FloatArray:
+    """Return (branches, VIEWS) weights for each set of branches that a clip may have, indexed by their presence.
+
+    A branch that adds little beside the others must count for more when it is alone.
+    """
+    clip_count, branch_count, _, label_count = held_out.shape
+    table = np.zeros((*[2] * branch_count, branch_count, VIEWS))
+    for presence in product((0, 1), repeat=branch_count):
+        if len(present := np.flatnonzero(presence)):
+            scores = held_out[:, present].reshape(clip_count, -1, label_count)
+            table[presence][present] = mixing_weights(scores, targets).reshape(-1, VIEWS)
+    return table
