@@ -75,7 +75,7 @@ def _image_sequences(images: Iterable[FileInfo]) -> dict[str, list[FileInfo]]:
             first_frames[name] = min(frame, first_frames.get(name, frame))
     # cam1_001 and cam2_001 each count from the start. Clock times, as in 11-59-58 and 12-00-00, count on.
     if len(set(first_frames.values())) > 1 or all(len(frames) == 1 for frames in by_prefix.values()):
-        by_pattern = defaultdict(list)
+        by_pattern = defaultdict[str, list[FileInfo]](list)
         for name, frames in by_prefix.items():
             by_pattern[_NUMBER.sub("#", name)] += frames
         by_prefix = by_pattern

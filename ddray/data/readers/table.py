@@ -1,7 +1,6 @@
 """Reading the named columns of a table, as a spreadsheet saved it."""
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -98,18 +97,19 @@ def _text_rows(content: bytes, shown: str, wanted: Collection[str]) -> tuple[str
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f'{shown} is not a text file. Save it as "CSV UTF-8", or as a workbook named .xlsx.')
-    lines = io.StringIO(text, newline="")
-    top = list(islice(_short_lines(lines, shown), MAX_HEADER_ROW))
+    lines = _lines(text, shown)
+    top = list(islice(lines, MAX_HEADER_ROW))
 
     def header_fit(delimiter: str) -> int:
         return max((_count(line.split(delimiter), wanted) for line in top), default=0)
 
     delimiter = max(DELIMITERS, key=header_fit)
-    return delimiter, _parsed(chain(top, _short_lines(lines, shown)), delimiter, shown)
+    return delimiter, _parsed(chain(top, lines), delimiter, shown)
 
 
-def _short_lines(lines: io.StringIO, shown: str) -> Iterator[str]:
-    while line := lines.readline(MAX_LINE_LENGTH + 1):
+def _lines(text: str, shown: str) -> Iterator[str]:
+    for match in re.finditer(r"(?!\Z)[^\r\n]*(?:\r\n|\r|\n)?", text):  # lazily, and without a copy of the text
+        line = match[0]
         if len(line) > MAX_LINE_LENGTH:
             raise InputError(f"{shown} has a line of more than {MAX_LINE_LENGTH:,} characters. Is it a table?")
         yield line
