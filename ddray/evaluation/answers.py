@@ -23,7 +23,6 @@ class Answers:
     protocol: str
     performer_names: Sequence[str]
     repeats: IntArray
-    folds: IntArray
     clips: IntArray
     performers: IntArray
     actions: IntArray
@@ -51,8 +50,8 @@ def answers_of(run: Run) -> list[Answers]:
     probabilities = _view(table["probabilities"].combine_chunks().flatten()).reshape(len(table), len(labels))
     # The row of a no_driver answer is all zero, so any of its columns will do.
     confidences = probabilities[np.arange(len(table)), np.minimum(predicted, len(labels) - 1)]
-    repeats, folds = (_view(table[name].combine_chunks()) for name in ("repeat", "fold"))
-    columns = (repeats, folds, clips, performers, actions, predicted, confidences)
+    repeats = _view(table["repeat"].combine_chunks())
+    columns: list[Array] = [repeats, clips, performers, actions, predicted, confidences]
 
     groups = protocols * len(run.info.experiments) + experiments
     answers = []

@@ -39,7 +39,7 @@ def accuracy_bars(results: Sequence[Score]) -> Figure:
     ]
     if marks:
         name = "The paper, on other, private data"
-        axes.scatter(*zip(*marks, strict=True), 28, "white", marker="D", edgecolors=BLUE, zorder=3, label=name)
+        axes.plot(*np.transpose(marks), "D", color=BLUE, markerfacecolor="white", markersize=5, label=name)
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, handletextpad=0)
     return figure
 

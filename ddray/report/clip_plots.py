@@ -26,7 +26,7 @@ def keyframe_strip(arrays: Mapping[str, Array], frames: Sequence[Image] = ()) ->
     """Draw the keyframes side by side, each cropped to the same square around the driver."""
     joints, seen = arrays["keyframe_joints"], arrays["keyframe_seen"] > 0
     used = joints[:, USED_JOINTS].reshape(-1, 2)
-    side = 1.15 * max(np.ptp(used, axis=0).max(), 1)
+    side = 1.3 * max(np.ptp(used, axis=0).max(), 1)
     corner = (used.min(axis=0) + used.max(axis=0) - side) / 2
     step = 1.04
     figure, axes = new_axes(WIDTH_INCHES, WIDTH_INCHES / KEYFRAMES / step)

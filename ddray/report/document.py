@@ -28,7 +28,7 @@ class Document:
 
 def document_of(findings: Findings, brief: bool = False) -> Document:
     """Arrange the findings. A brief document, for the terminal, gives details of the most accurate experiments only."""
-    detailed, pairs, notes = findings.by_performer, findings.differences, findings.notes
+    detailed, pairs, notes = findings.ranked, findings.differences, findings.notes
     matrices = [accuracy_tables.confusion(result) for result in ([] if brief else findings.results)]
     if brief:
         ranked = findings.ranked

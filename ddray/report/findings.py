@@ -117,12 +117,12 @@ def _pose_coverage(run: Run) -> PoseCoverage | None:
     )
     if np.isnan(frames).all():
         return None
-    total, filled = int(np.nansum(frames)), filled[(found > 0) & np.isfinite(filled)]
+    total, has_driver = int(np.nansum(frames)), (found > 0) & np.isfinite(filled)
     return PoseCoverage(
         frames=total,
         driver_share=float(np.nansum(found)) / total if total else None,
-        filled_share=float(filled.mean()) if len(filled) else None,
-        clips_without_driver=int(np.count_nonzero(found == 0)),
+        filled_share=float(filled[has_driver].mean()) if has_driver.any() else None,
+        clips_without_driver=int(np.count_nonzero(np.isfinite(frames) & ~has_driver)),
     )
 
 

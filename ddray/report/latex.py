@@ -6,7 +6,7 @@ from ddray.report.document import Document
 from ddray.report.table import Table
 
 PREAMBLE = r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."
-LINES_PER_TABLE = 40
+LINES_PER_TABLE = 35
 LONG_CELL = 40
 """Characters. A column with a longer cell wraps."""
 UPRIGHT_COLUMNS = 8

@@ -35,10 +35,10 @@ def grid_heat_map(trials: Sequence[Mapping[str, Any]]) -> Figure:
     means = np.array([[np.mean(scores.get((row, column), np.nan)) for column in columns] for row in rows])
 
     figure, axes = new_axes(0.62 * len(columns), 0.3 * len(rows))
-    image = axes.imshow(means, cmap="Blues", aspect="auto", interpolation="none")
+    axes.imshow(means, cmap="Blues", aspect="auto", interpolation="none")
     for (row, column), mean in np.ndenumerate(means):
         if np.isfinite(mean):
-            colour = "white" if image.norm(mean) > 0.55 else INK
+            colour = "white" if mean > (np.nanmin(means) + np.nanmax(means)) / 2 else INK
             axes.text(column, row, f"{mean:.1f}", ha="center", va="center", size=8, color=colour)
         if chosen[rows[row], columns[column]]:
             axes.add_patch(Rectangle((column - 0.47, row - 0.44), 0.94, 0.88, fill=False, color=ORANGE, linewidth=2))
