@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     import keras
 
 VERSION = 1
-INPUT_PIXELS = 432 * 368
-"""A picture keeps its shape and is scaled to this area, so that every camera costs the same."""
+INPUT_PIXELS = 288 * 216
+"""A picture keeps its shape and is scaled to this area, so that every camera costs the same.
+A driver fills the picture, and at OpenPose's usual 368 rows is larger than the people it was trained on."""
 STRIDE = 8
 PADDING_GREY = 128
 GRAPH_OUTPUT = "Openpose/concat_stage7"

@@ -21,6 +21,8 @@ STEPS = np.linspace(0, 1, 10)[:, None]
 LEAST_AFFINITY = 0.05
 LEAST_SUPPORT = 0.7
 """The share of the points along a limb at which the field must agree with it."""
+LEAST_MEAN_AFFINITY = 0.01
+"""A limb without that support, such as a dark sleeve, may still join what the supported ones leave over."""
 LEAST_JOINTS = 3
 LEAST_TOTAL_HEAT = 0.8
 
@@ -30,7 +32,9 @@ def find_people(maps: FloatArray) -> Keypoints:
     peaks = find_peaks(maps[..., : len(Joint)])
     limbs, starts, ends = _candidate_limbs(peaks)
     affinity, supported = _score(maps, limbs, peaks.points[starts], peaks.points[ends])
-    order = np.flatnonzero(supported)[np.argsort(-affinity[supported], kind="stable")]
+    # By affinity alone, a faint peak halfway along a forearm often beats the wrist.
+    order = np.lexsort((-(affinity + peaks.heat[starts] + peaks.heat[ends]), ~supported))
+    order = order[affinity[order] > LEAST_MEAN_AFFINITY]
     owners = _join(peaks.joints, np.arange(len(peaks.joints)), starts[order], ends[order])
     people = np.full((len(owners), len(Joint), 3), np.nan, np.float32)
     people[owners, peaks.joints] = np.column_stack([peaks.points, peaks.heat])
