@@ -13,7 +13,7 @@ from ddray.models.svm import fit_svm, vote
 class KeyframeSvm:
     needs_driver = True
 
-    def __init__(self, label_count: int, seed: int, keyframes: int = 10, c: float = 10.0, gamma: float = 1.0) -> None:
+    def __init__(self, label_count: int, seed: int, keyframes: int = 10, c: float = 10.0, gamma: float = 0.3) -> None:
         self.label_count, self.seed, self.keyframes, self.c, self.gamma = label_count, seed, keyframes, c, gamma
         self.features = (f"adf-key-{keyframes}",)
         self._learned: dict[str, Array] = {}
