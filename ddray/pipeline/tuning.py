@@ -1,12 +1,15 @@
 """Fits as trials on Ray Tune. Tune schedules them; the store remembers them."""
 
+import io
 import json
 import logging
 import os
+import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 from ray import tune
@@ -83,7 +86,11 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
     if not log.isEnabledFor(logging.DEBUG):
         for name in ("ray.tune", "ray.air"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
-    with progress(stage, len(fits), "fits") as advance, tempfile.TemporaryDirectory(prefix="ddray-tune-") as folder:
+    with (
+        progress(stage, len(fits), "fits") as advance,
+        tempfile.TemporaryDirectory(prefix="ddray-tune-") as folder,
+        redirect_stdout(sys.stderr if log.isEnabledFor(logging.DEBUG) else io.StringIO()),  # Tune always prints.
+    ):
         watcher = _Watcher(advance)
         tune.Tuner(
             tune.with_parameters(FitTrial, data=data, trials=trials),
