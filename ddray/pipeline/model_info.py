@@ -16,9 +16,8 @@ def model_info(study: Study, fit: Fit, outer_refits: Sequence[Fit], key: str) ->
     data, settings = study.data, study.job.settings
     tested = np.concatenate([refit.split.test for refit in outer_refits])
     predicted = best_labels(np.concatenate([result.probabilities for result in data.results(outer_refits)]))
-    carried = {*ExtractionSettings.model_fields, "camera"} - {"weights_folder"}
+    carried = {*ExtractionSettings.model_fields, "camera", "cameras"} - {"weights_folder"}
     extraction = settings.model_dump(mode="json", include=carried)
-    extraction["cameras"] = [group.model_dump(mode="json", exclude_unset=True) for group in settings.cameras]
     return ModelInfo(
         key=key,
         experiment=fit.experiment,

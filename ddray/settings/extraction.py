@@ -1,8 +1,8 @@
 """Settings that decide what is extracted from a video. A model carries those it was trained with."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt
+from pydantic import AfterValidator, Field, NonNegativeInt, SerializerFunctionWrapHandler, model_serializer
 
 from ddray.settings.section import Section
 
@@ -39,6 +39,11 @@ class Camera(Section):
 class CameraGroup(Camera):
     files: str
     """A pattern such as `van-7/*`, matched against the end of each path."""
+
+    @model_serializer(mode="wrap")
+    def _only_what_was_set(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The rest comes from the job's camera, and must do so again when the settings are read back."""
+        return {name: value for name, value in dump(self).items() if name in self.model_fields_set}
 
 
 class PoseSettings(Section):

@@ -31,6 +31,7 @@ def test_a_wrong_setting_is_named(values, message):
 def test_a_camera_group_changes_only_what_it_sets():
     region = [0.5, 0, 1, 1]
     settings = make_settings({"camera": {"driver_region": region}, "cameras": [{"files": "van [7]/*", "mirror": True}]})
+    settings = make_settings(settings.model_dump(mode="json"))  # As runs and models keep them.
     van, car = settings.camera_for("/fleet/Van [7]/a.mp4"), settings.camera_for("/fleet/caravan [7]/a.mp4")
     assert (van.mirror, van.decoded_region) == (True, (0, 0, 0.5, 1))
     assert (car.mirror, car.decoded_region) == (False, (0.5, 0, 1, 1))
