@@ -18,8 +18,8 @@ def phog(image: FloatArray) -> FloatArray:
     They run by level (1, 4, 16 and 64 cells), row, column and bin. Bin b holds the gradients that point within
     22.5° of b × 45°, clockwise from the right. Centred bins keep upright and level edges off their borders.
     """
-    image = cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), SMOOTHING_PIXELS)
-    across, down = cv2.Sobel(image, cv2.CV_32F, 1, 0), cv2.Sobel(image, cv2.CV_32F, 0, 1)
+    smooth = cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), SMOOTHING_PIXELS)
+    across, down = cv2.Sobel(smooth, cv2.CV_32F, 1, 0), cv2.Sobel(smooth, cv2.CV_32F, 0, 1)
     magnitude, angle = cv2.cartToPolar(across, down)
     bins = (angle * (BINS / (2 * np.pi)) + 0.5).astype(np.int32) & (BINS - 1)
 

@@ -25,7 +25,7 @@ __all__ = [
 def has_driver(excerpt: Excerpt) -> bool:
     """Whether someone was seen in at least a fifth of the sampled frames."""
     found = _frames_with_driver(excerpt.samples["pose"].values)
-    return np.count_nonzero(found) / max(len(found), 1) >= LEAST_SEEN_SHARE
+    return int(found.sum()) / max(len(found), 1) >= LEAST_SEEN_SHARE
 
 
 def filled_joints(excerpt: Excerpt) -> Joints | None:

@@ -216,7 +216,8 @@ def test_frame_rate_hardly_changes_the_features(fps):
         largest_step = np.abs(np.diff(expected[name], axis=0)).max(axis=0)
         assert (np.abs(clip[name] - expected[name]) <= largest_step + 1e-6).all()
         postures = np.linalg.norm(clip[f"{name}-key-10"][:, None] - expected[f"{name}-key-10"], axis=2)
-        assert max(postures.min(axis=0).max(), postures.min(axis=1).max()) < 0.15 * postures.max()
+        # Each keyframe has a counterpart no farther off than the figure moves in one step.
+        assert max(postures.min(axis=0).max(), postures.min(axis=1).max()) <= np.linalg.norm(largest_step) + 1e-6
 
 
 def test_position_in_the_recording_changes_nothing():
