@@ -52,8 +52,8 @@ _TABLE = (
     Experiment(
         "adf-key-svm",
         KeyframeSvm,
-        grid(keyframes=[6, 10], c=[1.0, 10.0], gamma=[0.1, 0.3, 1.0]),
-        quick_grid=grid(keyframes=[10], c=[10.0], gamma=[0.3, 1.0]),
+        grid(keyframes=[8, 10, 14], c=[10.0, 30.0], gamma=[0.1, 0.3]),
+        quick_grid=grid(keyframes=[10], c=[10.0], gamma=[0.1, 0.3]),
         default={"keyframes": 10, "c": 10.0, "gamma": 0.3},
     ),
     _cnn_lstm("vgg16"),
@@ -69,7 +69,7 @@ _TABLE = (
     Experiment(
         "phog-svm",
         PhogSvm,
-        grid(pca=[None, 64], c=[1.0, 10.0], gamma=[0.3, 1.0]),
+        grid(pca=[None, 64], c=[1.0, 10.0], gamma=[0.1, 0.3]),
         quick_grid=grid(pca=[None, 32], c=[10.0], gamma=[0.3]),
         default={"pca": None, "c": 10.0, "gamma": 0.3},
         random_protocols=True,
