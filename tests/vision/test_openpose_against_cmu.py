@@ -96,7 +96,7 @@ def test_each_of_two_people_in_a_photo_is_found_through_a_region(photo, name):
         (found,) = follow(estimator, [frame], (x - 0.1, 0, x + 0.1, 1))
         errors.append(distances(found, expected, torso_length(expected)))
     found, median, _ = summarise(f"{name}, photo", errors)
-    assert found > (0.9 if name == "openpose" else 0.4)
+    assert found > 0.9
     assert median < 0.1
 
 

@@ -56,8 +56,13 @@ def test_the_most_confident_comes_first_and_a_lone_joint_is_nobody():
     np.testing.assert_allclose(find_people(maps)[:, Joint.NOSE], [(40, 6, 1), (10, 6, 0.5)], atol=0.01)
 
 
+def test_faint_arms_are_kept_and_faint_legs_are_not():
+    (found,) = find_people(0.2 * draw(FIGURE + np.array([20, 2])))
+    assert np.flatnonzero(np.isnan(found[:, 0])).tolist() == list(range(Joint.RIGHT_HIP, Joint.RIGHT_EYE))
+
+
 def test_flat_tops_edges_and_noise():
-    heat = np.zeros((6, 6, 2), np.float32)
+    heat = np.zeros((6, 6, 18), np.float32)
     heat[2, 2:4, 0] = heat[0, 5, 1] = 0.8
     np.testing.assert_allclose(find_peaks(heat).points, [(2.5, 2), (5, 0)])
     assert find_people(np.zeros((6, 6, 57), np.float32)).shape == (0, 18, 3)

@@ -24,7 +24,8 @@ LEAST_SUPPORT = 0.7
 LEAST_MEAN_AFFINITY = 0.01
 """A limb without that support, such as a dark sleeve, may still join what the supported ones leave over."""
 LEAST_JOINTS = 3
-LEAST_TOTAL_HEAT = 0.8
+LEAST_TOTAL_HEAT = 1.2
+"""Less than a face gives, and more than a headrest does."""
 
 
 def find_people(maps: FloatArray) -> Keypoints:

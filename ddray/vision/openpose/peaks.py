@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ddray.arrays import FloatArray, IntArray
+from ddray.skeleton import Joint
 
-LEAST_HEAT = 0.05
+LEAST_HEAT = np.array([0.3 if Joint.RIGHT_HIP <= joint <= Joint.LEFT_ANKLE else 0.03 for joint in Joint])
+"""A faint arm is better than none. A faint hip is the network's guess at a hidden one, and would misplace the torso
+that every feature is measured from."""
 MOST_PER_JOINT = 16
 """More people than a cabin holds. It bounds the work on a picture of a crowd, or of noise."""
 
@@ -22,7 +25,7 @@ class Peaks:
 
 
 def find_peaks(heat_maps: FloatArray) -> Peaks:
-    """Return the local maxima of (rows, columns, joints), by joint and then by falling heat."""
+    """Return the local maxima of (rows, columns, 18), by joint and then by falling heat."""
     rows, columns, _ = heat_maps.shape
     y, x, joints = np.unravel_index(np.flatnonzero(heat_maps > LEAST_HEAT), heat_maps.shape)
     around_y, around_x = y[:, None] + _DOWN, x[:, None] + _RIGHT
