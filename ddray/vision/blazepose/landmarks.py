@@ -38,7 +38,7 @@ LANDMARKS = {
 _INDICES = np.array(list(LANDMARKS.values()))
 SUPPORTING_JOINTS = 7
 """As many as show of a head and shoulders."""
-_ABOVE_KNEES = _INDICES <= LANDMARKS["right_hip"]
+_ABOVE_KNEES = LANDMARKS["right_hip"] >= _INDICES
 _WINDOW = np.arange(-3, 4)
 
 
@@ -69,7 +69,7 @@ class LandmarkNetwork:
 
 
 def _refine(shares: FloatArray, heat_maps: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Move each point to the centre of mass of its heat map nearby, where that holds a sure peak. Return the peaks too."""
+    """Return each point moved to the centre of mass of the heat around it, if that is high, and the highest heat."""
     side = len(heat_maps)
     cells = (shares * side).astype(int)
     x, y = cells[:, 0, None, None] + _WINDOW, cells[:, 1, None, None] + _WINDOW[:, None]

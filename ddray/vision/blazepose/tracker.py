@@ -41,6 +41,9 @@ class _Found:
     def is_sure(self) -> bool:
         return self.trust >= SURE_TRUST
 
+    def has_head_at(self, point: FloatArray) -> bool:
+        return np.hypot(*(point - self.sighting.place)) < SAME_PLACE_TORSOS * self.sighting.size
+
     def displaces(self, other: "_Found") -> bool:
         """Whether `other` is a worse sight of the same person, or is doubtful and may be made of this one's limbs."""
         is_same = self.sighting.torsos_to(other.sighting) <= SAME_PLACE_TORSOS
@@ -97,26 +100,36 @@ class Tracker:
         found: list[_Found] = []
         for person in before:
             _admit(self._landmarks(image, person.next_crop), found, person.trust)
-        if is_search_due or len(found) < len(before) or not self._likeliest_driver(found):
-            self._search(image, found)
+        is_lost = len(found) < len(before) or not self._likeliest_driver(found)
+        if is_lost or (is_search_due and not self._has_sure_driver(found)):
+            self._detect(image, self._box(), found)
         if self._driver and not self._likeliest_driver(found) and all(self._driver is not one for one in before):
             _admit(self._landmarks(image, self._driver.next_crop), found)
         if is_search_due:
-            # The detector looks for faces, and misses one behind a hand or a phone.
-            low, high = self._corners()
-            for posture in low + USUAL_POSTURES * (high - low):
+            for crop in _usual_crops(self._box()):
                 if not self._has_sure_driver(found):
-                    self._start(image, Crop.around_body(*posture), found)
+                    self._start(image, crop, found)
+            if driver := self._likeliest_driver(found):
+                self._search_beside(image, driver, found)
         return found
 
-    def _search(self, image: Image, found: list[_Found]) -> None:
-        """Add the people whose faces the detector finds. Passengers outside the region cost nothing."""
-        low, high = self._corners()
+    def _search_beside(self, image: Image, driver: _Found, found: list[_Found]) -> None:
+        """Look at the end of the picture far from the driver, as the detector seldom sees two people at once."""
+        low, high = self._box()
+        size = np.minimum(high - low, max(min(high - low), max(high - low) / 2))
+        corner = np.where(driver.sighting.place < (low + high) / 2, high - size, low)
+        end = np.array([corner, corner + size])
+        self._detect(image, end, found)
+        hips_x = driver.next_crop.centre.real
+        if not self._people and len(found) == 1 and not end[0, 0] < hips_x < end[1, 0]:
+            for crop in _usual_crops(end):
+                self._start(image, crop, found)
+
+    def _detect(self, image: Image, box: FloatArray, found: list[_Found]) -> None:
+        """Add the people whose faces the detector finds in `box`. Passengers outside the region cost nothing."""
+        low, high = box
         for detection in self._detector(image, Crop(complex(*(low + high) / 2), max(high - low)))[:MAX_PEOPLE]:
-            is_known = any(
-                one.is_sure and np.hypot(*(detection.face - one.sighting.place)) < SAME_PLACE_TORSOS * one.sighting.size
-                for one in found
-            )
+            is_known = any(one.is_sure and one.has_head_at(detection.face) for one in found)
             if not is_known and (self._region is None or np.all((low <= detection.face) & (detection.face <= high))):
                 self._start(image, detection.crop, found)
 
@@ -146,8 +159,15 @@ class Tracker:
         ]
         return max(candidates, key=lambda one: one.sighting.size, default=None)
 
-    def _corners(self) -> FloatArray:
+    def _box(self) -> FloatArray:
+        """Return the top left and bottom right corners of the driver region, or of the picture."""
         return np.reshape(self._region or (0, 0, 1, 1), (2, 2)) * self._size
+
+
+def _usual_crops(box: FloatArray) -> list[Crop]:
+    """Return where to try when the detector misses a face, as it does behind a hand or a phone."""
+    low, high = box
+    return [Crop.around_body(*posture) for posture in low + USUAL_POSTURES * (high - low)]
 
 
 def _admit(body: Body, found: list[_Found], earlier_trust: float = 0) -> None:
