@@ -56,8 +56,9 @@ class Fit:
         """Return BGR, padded on the right and below to whole cells."""
         width, height = self.scaled_size
         picture = cv2.cvtColor(cv2.resize(frame.rgb(max(width, height)), (width, height)), cv2.COLOR_RGB2BGR)
-        grey = (PADDING_GREY,) * 3
-        return cv2.copyMakeBorder(picture, 0, -height % STRIDE, 0, -width % STRIDE, cv2.BORDER_CONSTANT, value=grey)
+        padded = np.full((height + -height % STRIDE, width + -width % STRIDE, 3), PADDING_GREY, np.uint8)
+        padded[:height, :width] = picture
+        return padded
 
     def to_pixels(self, people: Keypoints) -> Keypoints:
         """Return keypoints in the frame's pixels, from the maps' cells."""

@@ -34,7 +34,7 @@ _OTHER_SIDE = [
     Joint[joint.name.replace("LEFT", "RIGHT") if "LEFT" in joint.name else joint.name.replace("RIGHT", "LEFT")]
     for joint in Joint
 ]
-_FRAME_NUMBER = re.compile(r"[/_]([0-9]{12})_keypoints\.json$", re.IGNORECASE)
+_FRAME_NUMBER = re.compile(r"([0-9]{1,12})_keypoints\.json$", re.IGNORECASE)
 _NOBODY = np.empty((0, len(Joint), 3), np.float32)
 _ASK_FOR_SIZE = (
     "OpenPose's files do not give the picture's size: set dataset.frame_size to the video's [width, height]."
