@@ -23,6 +23,8 @@ class ModelInfo(BaseModel):
     key: str
     experiment: str
     labels: list[str]
+    label_shares: list[float] = []
+    """How common its probabilities take each label to be. Empty when they take all for equally common."""
     settings: dict[str, Any]
     """The point of the grid that was chosen."""
     extraction: dict[str, Any]

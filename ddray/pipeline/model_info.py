@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ddray.data.model_folder import ModelInfo, NestedScore
+from ddray.evaluation.experiments import EXPERIMENTS
 from ddray.models.classify import best_labels
+from ddray.models.fusion import Fusion
 from ddray.pipeline.job import package_versions
 from ddray.pipeline.study import Study
 from ddray.settings.extraction import ExtractionSettings
@@ -18,10 +20,12 @@ def model_info(study: Study, fit: Fit, outer_refits: Sequence[Fit], key: str) ->
     predicted = best_labels(np.concatenate([result.probabilities for result in data.results(outer_refits)]))
     carried = {*ExtractionSettings.model_fields, "camera", "cameras"} - {"weights_folder"}
     extraction = settings.model_dump(mode="json", include=carried)
+    shares = np.bincount(data.labels[fit.split.train], minlength=len(study.labels)) / len(fit.split.train)
     return ModelInfo(
         key=key,
         experiment=fit.experiment,
         labels=study.labels,
+        label_shares=[] if EXPERIMENTS[fit.experiment].kind is Fusion else shares.tolist(),
         settings=dict(fit.point),
         extraction=extraction,
         pose_fingerprint=study.inventory.recipe.fingerprints.get("pose"),

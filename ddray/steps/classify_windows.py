@@ -1,0 +1,101 @@
+"""One chunk extracted in memory and classified step by step. Only its probabilities are kept."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from ddray import storage
+from ddray.arrays import BoolArray, FloatArray
+from ddray.data.events import rows_column
+from ddray.data.excerpt import Excerpt
+from ddray.data.formats import write_table
+from ddray.data.model_folder import ARRAYS_FILE
+from ddray.data.recording import Chunk, Recording
+from ddray.data.store import Store
+from ddray.features.catalogue import describe, descriptors_of
+from ddray.keys import make_key
+from ddray.settings.detect import DetectSettings
+from ddray.steps.extract import Extractor
+from ddray.steps.recipe import Recipe
+from ddray.steps.trained_model import TrainedModel
+from ddray.video.sampling import nearest_samples
+
+VERSION = 1
+"""Raise it when the same windows get other probabilities, so that stored ones are computed again."""
+DEFAULT_WINDOW_BOUNDS_S = (1.0, 5.0)
+SHORT_WINDOW_S = 1.0
+FARTHEST_FRAME_S = 1.0
+"""A step that is farther from every frame lies in a gap of the recording."""
+
+
+def model_key(model: TrainedModel) -> str:
+    """Return a key of all that decides the model's answers, wherever its folder lies."""
+    state = hashlib.sha256(storage.read_bytes(storage.join(model.path, ARRAYS_FILE))).hexdigest()
+    versions = [descriptor.version for descriptor in descriptors_of(model.descriptors)]
+    return make_key(VERSION, state, versions, model.info.experiment, model.info.settings, model.info.labels)
+
+
+@dataclass(frozen=True)
+class WindowPlan:
+    model_path: str
+    model_key: str
+    step_s: float
+    window_s: float
+
+    @classmethod
+    def make(cls, model: TrainedModel, settings: DetectSettings) -> "WindowPlan":
+        window_s = settings.window_s or float(np.clip(model.info.clip_s, *DEFAULT_WINDOW_BOUNDS_S))
+        return cls(model.path, model_key(model), settings.step_s, window_s)
+
+    def folder(self, recording: Recording) -> tuple[str, str]:
+        """Return where in a store the recording's probabilities lie."""
+        return "windows", make_key(self.model_key, self.step_s, self.window_s, dict(recording.keys))
+
+
+class WindowClassifier:
+    def __init__(self, store: Store, recipe: Recipe, plan: WindowPlan, stall_s: float | None) -> None:
+        self._store, self._plan = store, plan
+        self._extractor = Extractor(recipe, stall_s)
+
+    @cached_property
+    def _model(self) -> TrainedModel:
+        return TrainedModel.load(self._plan.model_path)
+
+    def __call__(self, chunk: Chunk) -> None:
+        plan = self._plan
+        steps = classify_steps(self._model, self._extractor.excerpt(chunk), plan.step_s, plan.window_s)
+        write_table(self._store.file(*plan.folder(chunk.recording), chunk.file_name), steps)
+
+
+def classify_steps(model: TrainedModel, excerpt: Excerpt, step_s: float, window_s: float) -> pa.Table:
+    """Return each step's start and end, and the probabilities of the whole and the short window around it."""
+    count = max(1, round((excerpt.end_s - excerpt.start_s) / step_s))
+    edges_s = np.append(excerpt.start_s + np.arange(count) * step_s, excerpt.end_s).round(6)
+    centres_s = (edges_s[:-1] + edges_s[1:]) / 2
+    is_recorded = _is_recorded(excerpt, centres_s)
+    columns = {"start_s": edges_s[:-1], "end_s": edges_s[1:]}
+    for name, length_s in (("whole", window_s), ("short", min(window_s, max(SHORT_WINDOW_S, step_s)))):
+        probabilities = np.zeros((count, len(model.info.labels)), np.float32)
+        probabilities[is_recorded] = _classify_around(model, excerpt, centres_s[is_recorded], length_s)
+        columns[name] = rows_column(probabilities)
+    return pa.table(columns)
+
+
+def _is_recorded(excerpt: Excerpt, centres_s: FloatArray) -> BoolArray:
+    densest = max(excerpt.samples.values(), key=lambda samples: len(samples.times_s))
+    if not len(densest.times_s):
+        return np.zeros(len(centres_s), bool)
+    nearest_s = densest.times_s[nearest_samples(densest.times_s, centres_s)]
+    return np.abs(nearest_s - centres_s) <= max(FARTHEST_FRAME_S, 1 / densest.rate_hz)
+
+
+def _classify_around(model: TrainedModel, excerpt: Excerpt, centres_s: FloatArray, length_s: float) -> FloatArray:
+    """Windows slide to stay inside the excerpt, so the steps near its ends share one."""
+    length_s = min(length_s, excerpt.end_s - excerpt.start_s)
+    slid_s = np.clip(centres_s - length_s / 2, excerpt.start_s, excerpt.end_s - length_s)
+    starts_s, window_of_step = np.unique(slid_s, return_inverse=True)
+    clips = [describe(excerpt.between(start_s, start_s + length_s), model.descriptors) for start_s in starts_s]
+    return model.classify(clips)[window_of_step]
