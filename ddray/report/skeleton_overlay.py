@@ -14,7 +14,7 @@ SURE = 0.5
 def draw_skeleton(image: Image, keypoints: Keypoints) -> None:
     """Draw one person's (18, 3) keypoints on an RGB image: their right side orange, their left side blue."""
     thick = max(2, round(max(image.shape[:2]) / 240))
-    seen = np.isfinite(keypoints).all(axis=1)
+    seen = np.isfinite(keypoints.sum(axis=1))
     points = np.nan_to_num(keypoints[:, :2]).clip(-1e5, 1e5).round().astype(int).tolist()
     for joint in Joint:
         if not seen[joint]:

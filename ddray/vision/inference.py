@@ -125,7 +125,7 @@ def _inference_function(build: Callable[[], "keras.Model"]) -> Callable[[Any], l
 
 def _read_frozen_graph(path: Path, outputs: Sequence[str]) -> Callable[[Any], list[Any]]:
     tf = _import_tensorflow()
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+    from google.protobuf.message import DecodeError
 
     try:
         graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ddray.arrays import FloatArray, Image
+from ddray.arrays import Array, FloatArray, Image
 
 MARGIN = 1.25
 
@@ -24,7 +24,7 @@ class Crop:
         centre = complex(*hips)
         return cls(centre, 2j * MARGIN * (complex(*above_head) - centre))
 
-    def cut(self, image: Image, side: int, border: int) -> Image:
+    def cut(self, image: Image, side: int, border: int) -> Array:
         step = self.top_edge / side
         corner = self.centre - self.top_edge * (0.5 + 0.5j)
         matrix = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
