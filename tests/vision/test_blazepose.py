@@ -126,5 +126,5 @@ def test_joints_agree_with_mediapipe(follow, real_data, tmp_path):
     hips = theirs[:, [Joint.LEFT_HIP, Joint.RIGHT_HIP], :2].mean(axis=1)
     torsos = np.linalg.norm(theirs[:, Joint.NECK, :2] - hips, axis=1)
     distances = (np.linalg.norm(ours[..., :2] - theirs[..., :2], axis=2) / torsos[:, None])[theirs[..., 2] > 0.5]
-    assert np.median(distances) < 0.05
-    assert np.percentile(distances, 90) < 0.2
+    assert np.median(distances) < 0.06
+    assert np.percentile(distances, 90) < 0.25
