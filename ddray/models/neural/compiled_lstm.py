@@ -1,7 +1,7 @@
 """A whole LSTM fit, every epoch of it, as one XLA function on one CPU thread.
 
-The backward pass is written out. That leaves one small product a step in each time loop, moves the input projections
-and weight gradients to single large products, and compiles far faster than TensorFlow's gradient of a loop.
+The backward pass is written out. That leaves one small product a step in each time loop, and moves the input
+projections and weight gradients to single large products. Nothing is unrolled, so long clips compile as fast.
 """
 
 from typing import NamedTuple
@@ -28,6 +28,12 @@ def _at(array: Tensor, index: Tensor) -> Tensor:
     return tf.reshape(xla.dynamic_slice(array, start, [1, *array.shape[1:]]), array.shape[1:])
 
 
+def _gate_at(gates: Tensor, step: Tensor, number: int) -> Tensor:
+    """Splitting the result of `_at` would give the same values, in slower code."""
+    shape = [gates.shape[1], gates.shape[2] // 4]
+    return tf.reshape(xla.dynamic_slice(gates, tf.stack([step, 0, number * shape[1]]), [1, *shape]), shape)
+
+
 def _put(array: Tensor, index: Tensor, value: Tensor) -> Tensor:
     return xla.dynamic_update_slice(array, tf.expand_dims(value, 0), tf.stack([index] + [0] * len(value.shape)))
 
@@ -37,15 +43,17 @@ def _rows(array: Tensor) -> Tensor:
 
 
 def _forward(inputs: Tensor, present: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> _Trace:
-    steps, batch, units = *inputs.shape[:2], recurrent.shape[0]
+    steps, batch, _ = inputs.shape
+    units = recurrent.shape[0]
     projected = tf.reshape(_rows(inputs) @ kernel, [steps, batch, 4 * units])
     # One tanh serves all four gates, as sigmoid(x) = (tanh(x / 2) + 1) / 2.
-    scale = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), units)
+    scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), units)
 
-    def step(t, hidden, cell, gates, cells, outputs):
+    def step(t: Tensor, hidden: Tensor, cell: Tensor, gates: Tensor, cells: Tensor, outputs: Tensor) -> tuple:
         gate = tf.tanh((_at(projected, t) + hidden @ recurrent + bias) * scale) * scale + (1 - scale)
+        gate *= _at(present, t)  # Shut gates hold the state at zero, and pass no gradient back.
         admit, forget, candidate, emit = tf.split(gate, 4, axis=1)
-        cell = (forget * cell + admit * candidate) * _at(present, t)
+        cell = forget * cell + admit * candidate
         hidden = emit * tf.tanh(cell)
         return t + 1, hidden, cell, _put(gates, t, gate), _put(cells, t, cell), _put(outputs, t, hidden)
 
@@ -54,17 +62,17 @@ def _forward(inputs: Tensor, present: Tensor, kernel: Tensor, recurrent: Tensor,
     return _Trace(inputs, *tf.while_loop(lambda t, *_: t < steps, step, start)[3:])
 
 
-def _backward(trace: _Trace, present: Tensor, recurrent: Tensor, d_outputs: Tensor) -> Tensor:
+def _backward(trace: _Trace, recurrent: Tensor, d_outputs: Tensor) -> Tensor:
     """Return the gradient at the gates, before their activations."""
     steps, batch, units = trace.outputs.shape
     transposed = tf.transpose(recurrent)
     earlier = tf.pad(trace.cells[:-1], [[1, 0], [0, 0], [0, 0]])
 
-    def step(t, d_hidden, d_cell, d_gates):
-        admit, forget, candidate, emit = tf.split(_at(trace.gates, t), 4, axis=1)
+    def step(t: Tensor, d_hidden: Tensor, d_cell: Tensor, d_gates: Tensor) -> tuple:
+        admit, forget, candidate, emit = (_gate_at(trace.gates, t, number) for number in range(4))
         squashed = tf.tanh(_at(trace.cells, t))
         d_hidden += _at(d_outputs, t)
-        d_cell = (d_cell + d_hidden * emit * (1 - squashed * squashed)) * _at(present, t)
+        d_cell = d_cell + d_hidden * emit * (1 - squashed * squashed)
         d_gate = tf.concat(
             [
                 d_cell * candidate * admit * (1 - admit),
@@ -100,7 +108,7 @@ def _gradients(
     d_outputs = tf.pad(d_last[None], [[sequence.shape[0] - 1, 0], [0, 0], [0, 0]])
 
     for trace, (kernel, recurrent, _) in zip(traces[::-1], layers[::-1], strict=True):
-        d_gates = _backward(trace, present, recurrent, d_outputs)
+        d_gates = _backward(trace, recurrent, d_outputs)
         gradients[:0] = [
             tf.matmul(_rows(trace.inputs), _rows(d_gates), transpose_a=True),
             tf.matmul(_rows(trace.outputs[:-1]), _rows(d_gates[1:]), transpose_a=True),
@@ -130,8 +138,8 @@ def fit(
         clips = tf.gather_nd(batches, [epoch, turn])
         size = tf.cast(tf.minimum(batch, count - turn * batch), tf.float32)
         share = tf.cast(np.arange(batch, dtype=np.float32)[:, None] < size, tf.float32) / size
-        chosen = [tf.gather(array, clips) for array in (values, present, labels)]
-        loss, gradients = _gradients(state[0], *chosen, tf.gather_nd(kept, [epoch, turn]), share)
+        inputs, mask, truth = (tf.gather(array, clips) for array in (values, present, labels))
+        loss, gradients = _gradients(state[0], inputs, mask, truth, tf.gather_nd(kept, [epoch, turn]), share)
         losses = _put(losses, epoch, _at(losses, epoch) + loss * size)
         return done + 1, adam(state, gradients, done, learning_rate), losses
 

@@ -64,9 +64,8 @@ def fit_frames(frames: Sequence[Array], labels: IntArray, label_count: int) -> t
 def _fit(
     frames: Sequence[Array], labels: IntArray, label_count: int, rng: np.random.Generator
 ) -> tuple[FrameClassifier, FloatArray]:
-    centre = (sum(block.sum(axis=0, dtype=np.float64) for block in _blocks(frames)) / np.float64(len(frames))).astype(
-        np.float32
-    )
+    totals = [block.sum(axis=0) for block in _blocks(frames)]
+    centre: Array = np.sum(totals, axis=0) / len(frames)
     if len(frames) <= min(len(centre) // 2, MAX_SPAN):
         span = Span(frames, centre, rng)
         kernel, *rest = _train(list(span.coordinates), np.float32(0), labels, label_count, rng)
@@ -87,7 +86,7 @@ def _fit(
 def _train(
     frames: Sequence[Array], centre: Array | np.float32, labels: IntArray, label_count: int, rng: np.random.Generator
 ) -> list[Array]:
-    from ddray.models.neural import compiled_frames  # Only training pays for importing TensorFlow.
+    from ddray.models.neural.compiled_frames import fit  # Only training pays for importing TensorFlow.
 
     def batches() -> Iterator[tuple[Array, ...]]:
         for chosen in _schedule(len(frames), rng):
@@ -98,7 +97,7 @@ def _train(
     zeros = np.zeros(HIDDEN, np.float32)
     output = [glorot(HIDDEN, label_count, rng), np.zeros(label_count, np.float32)]
     weights = [glorot(len(frames[0]), HIDDEN, rng), zeros, zeros + 1, zeros, *output]
-    return compiled_frames.fit(weights, batches(), LEARNING_RATE, NORM_EPSILON)
+    return fit(weights, batches(), LEARNING_RATE, NORM_EPSILON)
 
 
 def _schedule(count: int, rng: np.random.Generator) -> IntArray:
