@@ -1,11 +1,13 @@
 """One descriptor's classifier: ridge regression, then a discriminant that is learned from its held-out scores."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ddray.arrays import Array, FloatArray, IntArray
 from ddray.models.fusion.embedding import Recipe, embed, fit_embedding
+from ddray.models.fusion.folds import balanced_weights, learnable
 from ddray.models.fusion.ridge import ridge_weights
 
 SHARD_ROWS = 2000
@@ -23,7 +25,7 @@ def fit_branch(
     clip_weights = balanced_weights(labels)
     centred = (targets - 1 / targets.shape[1]).astype(np.float32)
     rows_per_clip = [len(descriptor) if recipe.gamma is None else 1 for descriptor in descriptors]
-    shard_count = -(-sum(rows_per_clip) // SHARD_ROWS)
+    shard_count = math.ceil(sum(rows_per_clip) / SHARD_ROWS)
     order = np.lexsort((folds, labels))
     sample = random.permutation(len(descriptors))[: max(1, len(descriptors) // shard_count)]
     learned = fit_embedding(recipe, np.concatenate([descriptors[index] for index in sample]), random)
@@ -41,10 +43,12 @@ def fit_branch(
 
     scores = np.array([clip_means[index] @ weights[fold] for index, fold in enumerate(folds)])
     held_out = np.empty((len(scores), VIEWS, targets.shape[1]))
+    fair = learnable(labels, folds)
     for fold in np.unique(folds):
         held = folds == fold
-        held_out[held] = _views(scores[held], _discriminant(scores[~held], targets[~held]))
-    learned |= {"weights": np.ascontiguousarray(weights[-1]), "discriminant": _discriminant(scores, targets)}
+        held_out[held] = _views(scores[held], _discriminant(scores[fair & ~held], targets[fair & ~held]))
+    learned["weights"] = np.ascontiguousarray(weights[-1])
+    learned["discriminant"] = _discriminant(scores[fair], targets[fair])
     return learned, held_out
 
 
@@ -52,12 +56,6 @@ def branch_scores(recipe: Recipe, learned: dict[str, Array], descriptor: Array) 
     """Return one clip's (VIEWS, labels) scores."""
     scores = embed(recipe, learned, descriptor).mean(axis=0) @ learned["weights"]
     return _views(scores[None], learned["discriminant"])[0]
-
-
-def balanced_weights(labels: IntArray) -> FloatArray:
-    """Return weights that average 1 and give each label the same total."""
-    counts = np.bincount(labels)
-    return len(labels) / np.count_nonzero(counts) / counts[labels]
 
 
 def _discriminant(scores: FloatArray, targets: FloatArray) -> FloatArray:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ddray.arrays import FloatArray
-from ddray.models.fusion.branch import balanced_weights
+from ddray.models.fusion.folds import balanced_weights
 
 PRIOR_WEIGHT = 1.0
 PRIOR_STRENGTH = 0.01

@@ -11,6 +11,7 @@ from ddray.features.descriptor import Clip
 from ddray.features.fusion_descriptors import APPEARANCE, MOTION, POSTURE, TRAJECTORY
 from ddray.models.fusion.branch import VIEWS, branch_scores, fit_branch
 from ddray.models.fusion.embedding import Recipe
+from ddray.models.fusion.folds import inner_folds, learnable
 from ddray.models.fusion.mixing import mixing_weights
 from ddray.vision.dinov2.driver_images import SHAPE
 from ddray.vision.dinov2.regions import REGION_COUNTS
@@ -25,7 +26,6 @@ RECIPES = {
     TRAJECTORY: Recipe(penalty=0.1, gamma=0.5),
     MOTION: Recipe(penalty=0.3),
 }
-MOST_FOLDS = 16
 DRIVER_SHARE = 0.95
 """With a driver in this share of the training clips, a clip without one is unlike what was learned."""
 
@@ -61,7 +61,8 @@ class Fusion:
                 learned, scores[having] = fit_branch(recipe, descriptors, targets[having], folds[having], random)
                 state |= {f"{name}/{key}": value for key, value in learned.items()}
                 held_out.append(scores)
-        self.restore(state | {"mixing": _mixing_table(np.stack(held_out, axis=1), targets)})
+        fair = learnable(codes, folds)
+        self.restore(state | {"mixing": _mixing_table(np.stack(held_out, axis=1)[fair], targets[fair])})
 
     def predict_proba(self, clips: Sequence[Clip]) -> FloatArray:
         probabilities = np.zeros((len(clips), self._label_count), np.float32)
@@ -86,14 +87,6 @@ class Fusion:
         }
 
 
-def inner_folds(labels: IntArray, performers: Sequence[str]) -> IntArray:
-    """Return each clip's fold: its performer's, or with a lone performer its turn among its action's clips."""
-    names, by_performer = np.unique(performers, return_inverse=True)
-    if len(names) > 1:
-        return by_performer % MOST_FOLDS
-    return np.argsort(np.argsort(labels, kind="stable")) % MOST_FOLDS
-
-
 def _mixing_table(held_out: FloatArray, targets: FloatArray) -> FloatArray:
     """Return (branches, VIEWS) weights for each set of branches that a clip may have, indexed by their presence.
 
@@ -103,6 +96,6 @@ def _mixing_table(held_out: FloatArray, targets: FloatArray) -> FloatArray:
     table = np.zeros((*[2] * branch_count, branch_count, VIEWS))
     for presence in product((0, 1), repeat=branch_count):
         if len(present := np.flatnonzero(presence)):
-            scores = held_out[:, present].reshape(clip_count, -1, label_count)
+            scores = held_out[:, present].reshape(clip_count, len(present) * VIEWS, label_count)
             table[presence][present] = mixing_weights(scores, targets).reshape(-1, VIEWS)
     return table
