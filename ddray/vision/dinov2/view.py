@@ -37,10 +37,10 @@ def view(image: Image, box: FloatArray) -> Image:
     last: IntArray = np.ceil(box.sum(axis=0) * pixels).astype(int)
     inside = image[first[1] : last[1], first[0] : last[0]]
     interpolation = cv2.INTER_AREA if min(inside.shape[:2]) >= SIDE else cv2.INTER_LINEAR
-    return _brighten(cv2.resize(inside, (SIDE, SIDE), interpolation=interpolation))
+    return _brighten(np.asarray(cv2.resize(inside, (SIDE, SIDE), interpolation=interpolation), np.uint8))
 
 
 def _brighten(image: Image) -> Image:
     median = np.clip(np.median(image[::4, ::4].max(axis=-1)) / 255, 1 / 255, MEDIAN_BRIGHTNESS)
     gamma = max(math.log(MEDIAN_BRIGHTNESS) / math.log(median), LEAST_GAMMA)
-    return cv2.LUT(image, np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8))
+    return np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8).take(image)
