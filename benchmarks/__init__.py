@@ -1,0 +1,1 @@
+"""Measurements of ddray beside what users would otherwise run. Start them from the repository's root."""

@@ -1,0 +1,75 @@
+"""Time each kind of work beside its peer, and print a Markdown table."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.comparison import COLUMNS, SkippedError
+from benchmarks.product import scratch_home
+from benchmarks.rows import backbones, blazepose, detect, motion, openpose, ray_overhead, search, skeleton, workers
+from benchmarks.table import machine, print_header, print_line
+from benchmarks.workload import SIZES, Workload
+from ddray.vision.runtime import choose_runtime
+
+ROWS = {
+    "blazepose": blazepose.compare,
+    "openpose": openpose.compare,
+    "backbones": backbones.compare,
+    "motion": motion.compare,
+    "skeleton": skeleton.compare,
+    "detect": detect.compare,
+    "search": search.compare,
+    "ray": ray_overhead.compare,
+    "workers": workers.compare,
+}
+
+
+def main() -> None:
+    options = _options()
+    precision = choose_runtime(options.precision, gpu=False).precision
+    print(f"CPU: {machine()}. Precision of ddray's networks: {precision}; of their peers: f32.")
+    print(f"Footage: {options.video.name if options.video else 'drawn, 640 × 480'}, encoded as H.264 at 30 fps.")
+    print(f"Size: {options.size}. CPU times are medians of {options.repeats} turns; wall times are of one run.")
+    print_header(COLUMNS)
+    with scratch_home() as folder:
+        given = options.video, options.dataset, options.model, options.search_run
+        workload = Workload(folder, SIZES[options.size], precision, options.repeats, *given)
+        for name in options.rows:
+            try:
+                for comparison in ROWS[name](workload):
+                    print_line(comparison.cells)
+            except SkippedError as reason:
+                print_line([name, *[""] * (len(COLUMNS) - 3), "skipped", str(reason)])
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--rows", type=_row_names, default=list(ROWS), help=f"some of {','.join(ROWS)}")
+    parser.add_argument("--video", type=_existing, help="an upright 30 fps video of a person (default: drawn)")
+    parser.add_argument("--dataset", type=_existing, help="labelled clips for the searches (default: drawn)")
+    parser.add_argument("--model", type=_existing, help="a fusion model (default: one trained on drawn clips)")
+    parser.add_argument("--search-run", type=_existing, help="an uninterrupted run of adf-key-lstm alone, made here")
+    parser.add_argument("--precision", choices=["auto", "f32", "bf16"], default="auto")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--size", choices=SIZES, default="standard", help="smoke only shows that a row runs")
+    options = parser.parse_args()
+    if options.repeats < 1:
+        parser.error(f"--repeats must be 1 or more, not {options.repeats}")
+    return options
+
+
+def _row_names(text: str) -> list[str]:
+    names = text.split(",")
+    for name in names:
+        if name not in ROWS:
+            raise argparse.ArgumentTypeError(f'"{name}" is not one of {", ".join(ROWS)}')
+    return names
+
+
+def _existing(text: str) -> Path:
+    if not Path(text).exists():
+        raise argparse.ArgumentTypeError(f'"{text}" does not exist')
+    return Path(text).resolve()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Video to measure on: H.264 at 30 frames a second."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import av
+import cv2
+
+from ddray.arrays import Image
+from ddray.demo import ACTIONS, draw_frames
+from ddray.video.write import write_video
+
+FPS = 30
+VGA = (640, 480)
+ACTION_S = 2.5
+UNSEEN_DRIVER = 99
+"""No drawn data set holds it."""
+
+
+def write_clip(path: Path, frames: int, size: tuple[int, int] | None = None, video: Path | None = None) -> Path:
+    """Encode a drawn driver, or the first frames of `video`, which starts again when it has too few."""
+    with write_video(str(path), FPS) as writer:
+        for number, image in enumerate(islice(_endless(video), frames)):
+            writer.write(cv2.resize(image, size) if size else image, number / FPS)
+    return path
+
+
+def write_loop(path: Path, clip: Path, least_s: float) -> Path:
+    """Join whole copies of `clip` until they last `least_s`. Nothing is encoded, so an hour takes seconds."""
+    with av.open(clip) as source, av.open(path, "w") as target:
+        original = source.streams.video[0]
+        stream = target.add_stream_from_template(original)
+        clip_s = original.frames / FPS
+        for copy in range(math.ceil(least_s / clip_s)):
+            source.seek(0)
+            shift = round(copy * clip_s / original.time_base)
+            for packet in source.demux(original):
+                if packet.size:
+                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                    target.mux(packet)
+    return path
+
+
+def _endless(video: Path | None) -> Iterator[Image]:
+    while True:
+        if video is None:
+            yield from draw_frames(UNSEEN_DRIVER, [(action, ACTION_S) for action in ACTIONS], FPS, VGA)
+        else:
+            with av.open(video) as container:
+                yield from (frame.to_ndarray(format="rgb24") for frame in container.decode(video=0))

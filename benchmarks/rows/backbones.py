@@ -1,0 +1,44 @@
+"""VGG16 and Inception features of decoded frames, in CPU seconds on one warm thread.
+
+ddray scales each picture, runs the network and pools its map.
+Keras runs only the network, with plain convolutions and the same weights, on pictures that are already scaled.
+"""
+
+from collections.abc import Iterator
+
+import av
+import cv2
+import numpy as np
+
+from benchmarks.comparison import Comparison, Target, alternate, cpu_timer
+from benchmarks.peers.tensorflow_network import network_timer, tensorflow_on_one_thread
+from benchmarks.workload import Workload
+from ddray.video.frame import Frame
+from ddray.vision.backbones.backbone import Backbone, BackboneName, build_model
+from ddray.vision.runtime import choose_runtime
+
+
+def compare(workload: Workload) -> Iterator[Comparison]:
+    with av.open(workload.clip(workload.size.frames // 30)) as clip:
+        frames = [Frame.from_rgb(frame.to_ndarray(format="rgb24")) for frame in clip.decode(video=0)]
+    tensorflow_on_one_thread()
+    yield _compare(workload, "vgg16", "VGG16", frames)
+    yield _compare(workload, "inception", "Inception", frames)
+
+
+def _compare(workload: Workload, name: BackboneName, title: str, frames: list[Frame]) -> Comparison:
+    settings = workload.settings()
+    backbone = Backbone(name, settings, choose_runtime(settings.precision, gpu=False))
+
+    def describe() -> None:
+        collector = backbone.start()
+        for frame in frames:
+            collector.add(frame)
+        collector.finish()
+
+    model = build_model(name, settings)
+    pictures = np.stack([cv2.resize(frame.rgb(), model.input_shape[1:3]) for frame in frames])
+    peer, batch = network_timer(lambda images: model(images, training=False), pictures)
+    medians = alternate(cpu_timer(describe), peer, workload.repeats)
+    timed = f"CPU, {len(frames)} frames; peer in batches of {batch}"
+    return Comparison(f"{title} features", "Keras on TensorFlow", Target(2, 3), *medians, timed)

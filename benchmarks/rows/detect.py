@@ -1,0 +1,48 @@
+"""`detect` with a `fusion` model on 30 fps video, in CPU seconds.
+
+ddray does what grows with the footage, on one thread with its networks and model loaded: it decodes, extracts at the
+model's rates, classifies every window, stores the probabilities and finds the events. Starting Ray and writing the
+final tables and page are left out. MediaPipe decodes and finds the pose in every frame, and does nothing else.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import ddray
+from benchmarks.comparison import Comparison, Target, alternate, cpu_timer
+from benchmarks.peers.mediapipe_pose import MediaPipe
+from benchmarks.product import prepared
+from benchmarks.workload import WORKERS, Workload
+from ddray.api.options import settings_for_model
+from ddray.data.store import Store
+from ddray.demo import write_demo_dataset
+from ddray.steps.classify_windows import WindowClassifier, WindowPlan
+from ddray.steps.find_events import EventFinder
+from ddray.steps.trained_model import TrainedModel
+
+TRAINING_DRIVERS = 3
+
+
+def compare(workload: Workload) -> Iterator[Comparison]:
+    peer, clip = MediaPipe(), workload.clip()
+    model = TrainedModel.load(str(workload.given_model or _train(workload)))
+    settings = settings_for_model(model, {"config": workload.config})
+    recording, recipe = prepared(clip, model.features, settings)
+    store, plan = Store.open(str(settings.store)), WindowPlan.make(model, settings.detect)
+    classify, finder = WindowClassifier(store, recipe, plan, None), EventFinder.make(model, settings.detect)
+
+    def detect() -> None:
+        for chunk in recording.chunks:
+            classify(chunk)
+        finder.in_stored_steps(store, plan, recording)
+
+    medians = alternate(cpu_timer(detect), lambda: peer.cpu_seconds(clip), workload.repeats)
+    timed = f"CPU, {recording.info.duration_s:g} s of video; a model of {len(model.info.performers)} performers"
+    yield Comparison(
+        f"`detect` with `{model.info.experiment}`", f"{peer.name}, pose only", Target(3, 6), *medians, timed
+    )
+
+
+def _train(workload: Workload) -> Path:
+    dataset = write_demo_dataset(str(workload.folder / "training"), TRAINING_DRIVERS)
+    return Path(ddray.train(dataset, workload.folder / "model", config=workload.config, workers=WORKERS))

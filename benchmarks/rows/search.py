@@ -1,0 +1,90 @@
+"""The nested search of `adf-key-lstm`, in wall time on a cluster that is running.
+
+ddray's time is the "fitting" stage of a real evaluation: every inner fit and each outer fold's refit, with starting
+the actors, importing TensorFlow, compiling, predicting and storing the results.
+
+Keras would take an hour, so it is timed on a sample and extrapolated. The sample has each pair of layer sizes with the
+least, the middle and the greatest K, and takes the learning rates and the splits in turn, with the same clips, batch
+and epochs. Its estimate is one actor's start, plus the mean fit times the number of inner fits over the workers.
+The refits and Tune's own costs are left out of it, which favours Keras.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import mean
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import ddray
+from benchmarks.comparison import Comparison, SkippedError, Target
+from benchmarks.long_jobs import search
+from benchmarks.product import running_cluster
+from benchmarks.workload import WORKERS, Workload
+from ddray.data.readers import read_dataset
+from ddray.data.run import Run
+from ddray.evaluation.experiments import EXPERIMENTS
+from ddray.models.classify import can_read
+from ddray.models.neural.lstm import SequenceLstm
+from ddray.models.scaling import Standardiser
+from ddray.pipeline.job import Job, run_job
+from ddray.pipeline.study import inspect_dataset, prepare_study
+from ddray.settings.job import make_settings
+from ddray.steps.fit import Fit, FitData
+from ddray.steps.search import Search
+
+if TYPE_CHECKING:
+    from benchmarks.peers.keras_search import KerasFit
+
+EXPERIMENT = EXPERIMENTS["adf-key-lstm"]
+
+
+def compare(workload: Workload) -> Iterator[Comparison]:
+    from benchmarks.peers.keras_search import time_fits
+
+    earlier = workload.search_run
+    run = ddray.open_run(earlier) if earlier else search(workload, workload.size.search, WORKERS)
+    if run.info.experiments != [EXPERIMENT.name] or "fitting" not in run.info.stage_seconds:
+        raise SkippedError(f"{run.path} is not a run that fitted {EXPERIMENT.name} and nothing else")
+    settings = make_settings(run.info.settings, {"store": workload.config["store"]})
+    with running_cluster(settings.cluster.workers) as cluster:
+        data, fits = run_job(settings, lambda job: _inner_fits(job, run))
+        start_s, fits_s = time_fits([_for_keras(data, fit) for fit in sample_of(fits)], workload.folder / "tune")
+        workers = cluster.worker_count()
+    timed = (
+        f"wall, {workers} workers, {len(data.labels)} clips{', ddray from an earlier run' if earlier else ''}; "
+        f"peer extrapolated from {len(fits_s)} fits of {min(fits_s):.1f} to {max(fits_s):.1f} s"
+    )
+    times = run.info.stage_seconds["fitting"], start_s + mean(fits_s) * len(fits) / workers
+    yield Comparison(f"LSTM search, {len(fits)} fits", "Keras `fit` on Ray Tune", Target(10, 20), *times, timed)
+
+
+def sample_of(fits: Sequence[Fit]) -> list[Fit]:
+    counts = sorted({fit.point["keyframes"] for fit in fits})
+    by_shape = defaultdict(list)
+    for fit in fits:
+        if fit.point["keyframes"] in (counts[0], counts[len(counts) // 2], counts[-1]):
+            by_shape[*fit.point["units"], fit.point["keyframes"]].append(fit)
+    return [same[turn * len(same) // len(by_shape)] for turn, same in enumerate(by_shape.values())]
+
+
+def _inner_fits(job: Job, run: Run) -> tuple[FitData, list[Fit]]:
+    inventory = inspect_dataset(job, read_dataset(run.info.dataset, job.settings.dataset), [EXPERIMENT])
+    study = prepare_study(job, inventory, [EXPERIMENT])
+    searches = (Search.plan(study.data, EXPERIMENT, outer, job.settings.evaluation) for outer in study.outer)
+    # Two outer folds can leave an inner fit the same clips, and ddray then makes it once.
+    return study.data, list({fit.key: fit for each in searches for fit in each.fits}.values())
+
+
+def _for_keras(data: FitData, fit: Fit) -> "KerasFit":
+    from benchmarks.peers.keras_search import KerasFit
+
+    model = EXPERIMENT.build(fit.point, data.label_count, fit.seed)
+    assert isinstance(model, SequenceLstm)
+    (name,), clips = model.features, data.clips.load(model.features)
+    train, test = ([row for row in rows if can_read(model, clips[row])] for rows in (fit.split.train, fit.split.test))
+    standardise = Standardiser.fit(np.concatenate([clips[row][name] for row in train]))
+    learned, scored = (np.stack([standardise(clips[row][name]) for row in rows]) for rows in (train, test))
+    return KerasFit(
+        learned, data.labels[train], scored, data.label_count, model.units, model.learning_rate, model.epochs
+    )
