@@ -87,6 +87,10 @@ class _Person:
     def size(self) -> float:
         return self.total_size / len(self.by_frame)
 
+    @property
+    def place(self) -> FloatArray:
+        return np.median([sighting.place for sighting in self.by_frame.values()], axis=0)
+
     def unlikeness(self, sighting: Sighting) -> float:
         """How far `sighting` is from where this person last was, and from their size; infinite for someone else."""
         last = next(reversed(self.by_frame.values()))
@@ -155,13 +159,16 @@ def _is_rival(other: _Person, chosen: _Person, times_s: Sequence[float] | FloatA
     seconds_per_frame = (times_s[-1] - times_s[0]) / len(times_s)
     stays = frames >= STAY_SHARE * len(chosen.by_frame) or frames * seconds_per_frame >= STAY_S
     at_once = min(other.by_frame) <= max(chosen.by_frame) and min(chosen.by_frame) <= max(other.by_frame)
-    return stays and at_once and other.size >= LIKE_SIZE * chosen.size
+    # Someone who ducks or bends can be lost and found again lower down, but is never seen in both places at once.
+    is_beside = abs(other.place[0] - chosen.place[0]) > SAME_PLACE_TORSOS * chosen.size
+    is_another = is_beside or not other.by_frame.keys().isdisjoint(chosen.by_frame)
+    return stays and at_once and is_another and other.size >= LIKE_SIZE * chosen.size
 
 
 def _ask_for_region(
     persons: list[_Person], times_s: Sequence[float] | FloatArray, frame_size: tuple[int, int], region: Region | None
 ) -> str:
-    places = [np.median([one.place for one in person.by_frame.values()], axis=0) / frame_size for person in persons]
+    places = [person.place / frame_size for person in persons]
     heads = " and ".join(f"({x:.2f}, {y:.2f})" for x, y in places)
     since_s = times_s[max(min(person.by_frame) for person in persons)]
     return (

@@ -90,3 +90,10 @@ def test_fragments_of_the_driver_are_not_people():
     arm = person(250, joints=[Joint.RIGHT_ELBOW, Joint.RIGHT_WRIST])
     head = person(260, joints=[Joint.NOSE, Joint.NECK])
     assert neck_xs([[person(250), arm, head]] * 5) == [250] * 5
+
+
+def test_someone_found_again_lower_down_is_not_a_second_person():
+    upright, ducked = person(500), person(500) + np.array([0, 250, 0], np.float32)
+    assert neck_xs([[upright]] * 4 + [[ducked]] * 5 + [[upright]] * 4) == [500] * 4 + [None] * 5 + [500] * 4
+    with pytest.raises(VideoError, match="driver_region"):
+        neck_xs([[upright, ducked]] * 10)
