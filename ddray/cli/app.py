@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ddray.cli import datasets, evaluation, models
+from ddray.cli import datasets, evaluation, footage, models
 from ddray.cli.output import tell
 from ddray.errors import DdrayError
 
@@ -16,10 +16,12 @@ for name, command in {
     "demo": evaluation.demo,
     "check": datasets.check,
     "extract": datasets.extract,
+    "segment": footage.segment,
     "eval": evaluation.evaluate,
     "report": evaluation.report,
     "train": models.train,
     "predict": models.predict,
+    "render": footage.render,
 }.items():
     app.command(name)(command)
 

@@ -1,20 +1,24 @@
 """Cutting recordings at their movements: chunks are measured on workers, and each recording is cut whole."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
+from ddray import storage
 from ddray.data.recording import Chunk, Recording, Span
+from ddray.errors import DdrayError
 from ddray.features.segmentation import find_segments
 from ddray.pipeline.extraction import fill_store
 from ddray.pipeline.inventory import Inventory
 from ddray.pipeline.job import Job
 from ddray.pipeline.stage import Failed, Stage, run_stage
 from ddray.settings.segment import SegmentSettings
-from ddray.steps.segment import Movement, measure_movement
+from ddray.steps.segment import Movement, draw_span, measure_movement
 
 CHUNKS_PER_TASK = 64
+PICTURES_PER_TASK = 256
 
 
 def find_spans(job: Job, inventory: Inventory) -> dict[str, list[Span]]:
@@ -43,6 +47,19 @@ def find_spans(job: Job, inventory: Inventory) -> dict[str, list[Span]]:
             if len(unfinished[path]) == len(recording.info.chunk_first_frames):
                 spans[path] = _cut(recording, unfinished.pop(path), settings)
     return {path: spans[path] for path in inventory.recordings}
+
+
+def draw_spans(job: Job, folder: str, pictures: Mapping[str, Span]) -> None:
+    """Draw each span's motion history at its path in `folder`. A picture that is there already is left as it is."""
+    store, drawn = job.store, {file.path for file in storage.list_files(folder) if file.size}
+    pending = [(path, span) for path, span in pictures.items() if path not in drawn]
+    stage = Stage[tuple[str, Span], None](
+        "Drawing", "pictures", lambda _: partial(draw_span, store), lambda _: 1 / PICTURES_PER_TASK
+    )
+    in_process = len(pending) <= PICTURES_PER_TASK and not job.cluster.is_running
+    for (path, _), outcome in run_stage(job.cluster, stage, pending, in_process):
+        if isinstance(outcome, Failed):
+            raise DdrayError(f"{path} could not be drawn: {outcome.reason}")
 
 
 def _chunks_of(inventory: Inventory) -> list[Chunk]:

@@ -1,0 +1,90 @@
+"""`ddray segment`."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import pyarrow as pa
+
+from ddray import storage
+from ddray.api.options import JobOptions, settings_from
+from ddray.data.dataset import Dataset
+from ddray.data.readers import read_inputs
+from ddray.data.recording import Span
+from ddray.data.run import Failure
+from ddray.data.span_manifest import as_listed, picture_path, pictures_folder, refuse_if_labelled, write_manifest
+from ddray.errors import InputError
+from ddray.pipeline.inventory import refuse, take_inventory
+from ddray.pipeline.job import Job, run_job
+from ddray.pipeline.segmentation import draw_spans, find_spans
+from ddray.settings.segment import SegmentSettings
+from ddray.storage import PathLike
+
+log = logging.getLogger(__name__)
+
+RESTLESS_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    spans: pa.Table
+    """The manifest's rows."""
+    pictures: str
+    """The folder."""
+    failures: list[Failure]
+
+
+def segment(input: PathLike, out: PathLike, *, overwrite: bool = False, **options: Unpack[JobOptions]) -> Segmentation:
+    """Cut recordings at their movements, into the manifest `out` and a picture of each span beside it."""
+    settings, manifest = settings_from(options), storage.absolute(out)
+    if not manifest.lower().endswith(".csv"):
+        raise InputError(f'--out names a manifest, so "{out}" must end in .csv.')
+    dataset = read_inputs(input, settings.dataset)
+    refuse(dataset.problems)
+    if manifest == dataset.path:
+        raise InputError(f'"{out}" is the input. Choose another --out.')
+    refuse_if_labelled(manifest)
+    # An earlier run's pictures, inside the input folder, look like numbered frames.
+    footage = (
+        each for each in dataset.entries if not f"{each.source.path}/".startswith(f"{pictures_folder(manifest)}/")
+    )
+    dataset = replace(dataset, entries=tuple(footage))
+    return run_job(settings, lambda job: _segment(job, dataset, manifest, overwrite))
+
+
+def _segment(job: Job, dataset: Dataset, manifest: str, overwrite: bool) -> Segmentation:
+    inventory = take_inventory(job, dataset, ["motion"])
+    refuse(inventory.problems)
+    for warning in inventory.warnings:
+        log.warning("%s", warning)
+    movements = find_spans(job, inventory)
+    listed: list[tuple[str | None, Span]] = []
+    for entry, clip in inventory.clips:
+        spans = list(_within(clip, movements[entry.source.path], job.settings.segment))
+        _warn_if_uncut(entry.name, clip, spans, job.settings.segment)
+        listed += [(entry.performer, span) for span in spans]
+    table, folder = write_manifest(manifest, listed, overwrite), pictures_folder(manifest)
+    draw_spans(job, folder, {picture_path(manifest, span): span for _, span in listed})
+    return Segmentation(table, folder, inventory.failed_entries)
+
+
+def _within(clip: Span, movements: Sequence[Span], settings: SegmentSettings) -> Iterator[Span]:
+    """A manifest may list only a part of a recording, such as one performer's turn."""
+    for movement in movements:
+        start_s, end_s = max(clip.start_s, movement.start_s), min(clip.end_s, movement.end_s)
+        is_whole = (start_s, end_s) == (movement.start_s, movement.end_s)
+        if is_whole or end_s - start_s > settings.min_duration_s:
+            yield clip.recording.span(as_listed(start_s), as_listed(end_s))
+
+
+def _warn_if_uncut(name: str, clip: Span, spans: Sequence[Span], settings: SegmentSettings) -> None:
+    moving_s = sum(span.end_s - span.start_s for span in spans)
+    if not spans:
+        log.warning("%s: no movement was found.", name)
+    elif moving_s > max(settings.max_duration_s, RESTLESS_SHARE * (clip.end_s - clip.start_s)):
+        log.warning(
+            "%s: the picture hardly ever rests, so it was cut by length. "
+            "If scenery moves, set camera.driver_region to leave out the windows.",
+            name,
+        )
