@@ -86,7 +86,7 @@ def findings_of(run: Run) -> Findings:
         synthetic=info.synthetic,
         created_at=info.created_at,
         clips=len(run.clips),
-        performers=sorted(run.clips["performer"].unique().to_pylist()),
+        performers=sorted(set(run.clips["performer"].to_pylist())),
         labels=info.labels,
         test_performers=info.test_performers,
         results=[score(each, info.labels) for each in answers],
@@ -106,7 +106,8 @@ def findings_of(run: Run) -> Findings:
 
 def _chosen_settings(run: Run) -> dict[str, list[Choice]]:
     choices: dict[str, list[Choice]] = {experiment: [] for experiment in run.info.experiments}
-    for row in sorted(run.search.filter(run.search["chosen"]).to_pylist(), key=lambda row: row["fold"]):
+    # Arrow's own filter imports its compute module, which takes an eighth of the time that the command has.
+    for row in sorted((row for row in run.search.to_pylist() if row["chosen"]), key=lambda row: row["fold"]):
         choices[row["experiment"]].append(Choice(row["fold"], json.loads(row["settings"]), row["inner_accuracy"]))
     return choices
 

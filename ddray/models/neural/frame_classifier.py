@@ -6,10 +6,11 @@ Frames are sequences of float16 rows, which are widened a block at a time.
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import scipy  # Its parts load when they are first used.
 from threadpoolctl import threadpool_limits
 
 from ddray.arrays import Array, FloatArray, IntArray
@@ -39,7 +40,7 @@ class FrameClassifier(NamedTuple):
         return np.concatenate([self.from_hidden(hidden) for hidden in layers])
 
     def from_hidden(self, hidden: FloatArray) -> FloatArray:
-        return softmax(hidden @ self.output_kernel + self.output_bias, axis=1)
+        return scipy.special.softmax(hidden @ self.output_kernel + self.output_bias, axis=1)
 
 
 _latest: dict[str, tuple[FrameClassifier, FloatArray]] = {}
@@ -56,6 +57,7 @@ def fit_frames(frames: Sequence[Array], labels: IntArray, label_count: int) -> t
     key = digest.hexdigest()
     if key not in _latest:
         _latest.clear()
+        import_module("scipy.linalg")  # The limit reaches only the libraries that are loaded.
         with threadpool_limits(1):
             _latest[key] = _fit(frames, labels, label_count, np.random.default_rng(seed_from(key)))
     return _latest[key]

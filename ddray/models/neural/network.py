@@ -7,7 +7,6 @@ gates in the order input, forget, candidate, output; then the softmax's kernel a
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from ddray.arrays import Array, FloatArray
 from ddray.models.neural.sequences import padded
@@ -54,6 +53,8 @@ def probabilities(weights: Weights, sequences: Sequence[Array]) -> FloatArray:
 
 
 def _forward(weights: Weights, values: FloatArray, present: FloatArray) -> FloatArray:
+    from scipy.special import expit, softmax
+
     sequence = values.swapaxes(0, 1)
     for layer in range(0, len(weights) - 2, 3):
         kernel, recurrent, bias = weights[layer : layer + 3]

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.fft import dct, idct
-from scipy.linalg import cholesky, solve_triangular
+import scipy  # Its parts load when they are first used.
 
 from ddray.arrays import Array, FloatArray
 
@@ -29,15 +28,16 @@ class Span:
         for _, block in self._column_blocks():
             gram += block @ block.T
         gram[np.diag_indices(count)] += RIDGE * (gram.diagonal().mean() or 1)
-        self._factor = cholesky(gram.astype(np.float64), lower=True, overwrite_a=True).astype(np.float32)
+        self._factor = scipy.linalg.cholesky(gram.astype(np.float64), lower=True, overwrite_a=True).astype(np.float32)
         # Adam steps every coordinate alike, and a triangle's last ones each describe a single frame. So mix them.
         self._signs = rng.choice(np.array([-1, 1], np.float32), count)
-        self.coordinates = dct(self._factor * self._signs, n=math.ceil(count / WIDTH_STEP) * WIDTH_STEP, norm="ortho")
+        width = math.ceil(count / WIDTH_STEP) * WIDTH_STEP
+        self.coordinates = scipy.fft.dct(self._factor * self._signs, n=width, norm="ortho")
 
     def lift(self, kernel: FloatArray) -> FloatArray:
         """Return the kernel that does to the centred frames what `kernel` does to `coordinates`."""
-        unrotated = idct(kernel, axis=0, norm="ortho")[: len(self._signs)] * self._signs[:, None]
-        per_frame = solve_triangular(self._factor, unrotated, lower=True, trans="T")
+        unrotated = scipy.fft.idct(kernel, axis=0, norm="ortho")[: len(self._signs)] * self._signs[:, None]
+        per_frame = scipy.linalg.solve_triangular(self._factor, unrotated, lower=True, trans="T")
         lifted = np.empty((len(self._centre), kernel.shape[1]), np.float32)
         for columns, block in self._column_blocks():
             lifted[columns] = block.T @ per_frame
