@@ -26,13 +26,8 @@ def evaluation_problems(dataset: Dataset) -> list[str]:
             f"The only performer is {some_of(dataset.performers)}, but a model is scored on people that it never saw. "
             "Add clips of at least one more; five or more give a usable figure."
         )
-    else:
-        problems += [
-            f'Only the performer "{performers[0]}" does the action "{action}", so it cannot be both learned and '
-            "tested. Add another performer's clips of it, merge it with another action, or remove it."
-            for action, performers in _grouped(dataset, lambda entry: entry.action, lambda entry: entry.performer)
-            if len(performers) == 1
-        ]
+    elif not _has_own_folds(dataset):
+        problems += _lone_actions(dataset)
     if len(dataset.actions) < 2:
         problems.append(f"The only action is {some_of(dataset.actions)}. Add clips of another to tell it from.")
     return problems
@@ -43,15 +38,13 @@ def evaluation_notes(dataset: Dataset) -> list[str]:
     notes = []
     if len(dataset.performers) == 2:
         notes.append("With two performers there are no inner folds, so settings are not searched. Add a third.")
-    by_number = defaultdict(list)
-    for performer in dataset.performers:
-        by_number[re.sub(r"(?<!\d)0+(?=\d)", "", performer.casefold())].append(performer)
     notes += [
-        f"{some_of(alike)} count as different performers. If they are one person, spell them alike."
-        for alike in by_number.values()
-        if len(alike) > 1
+        f"{some_of(alike)} count as different {kind}s. If they are one {kind}, spell them alike."
+        for kind, names in (("performer", dataset.performers), ("action", dataset.actions))
+        for alike in _look_alikes(names)
     ]
-    if any(entry.fold for entry in dataset.entries):
+    if _has_own_folds(dataset):
+        notes += _lone_actions(dataset)  # A published split is scored as it is, rare actions and all.
         untested = sorted({entry.performer or "" for entry in dataset.entries if not entry.fold})
         notes.append(
             "The data set's own folds replace the generated ones; set dataset.own_folds to false to ignore them."
@@ -82,6 +75,27 @@ def content_problems(dataset: Dataset, content_ids: Mapping[str, str], infos: Ma
         for earlier, later in _overlaps(hashed, lambda e: content_ids[e.source.path], lambda e: e.performer)
     ]
     return problems
+
+
+def _look_alikes(names: Iterable[str]) -> list[list[str]]:
+    """Return the groups of names that differ only in punctuation or leading zeros."""
+    groups = defaultdict(list)
+    for name in names:
+        groups[re.sub(r"(?<!\d)0+(?=\d)|[\s_.,'-]", "", name.casefold())].append(name)
+    return [alike for alike in groups.values() if len(alike) > 1]
+
+
+def _has_own_folds(dataset: Dataset) -> bool:
+    return any(entry.fold for entry in dataset.entries)
+
+
+def _lone_actions(dataset: Dataset) -> list[str]:
+    return [
+        f'Only the performer "{performers[0]}" does the action "{action}", so it cannot be both learned and '
+        "tested. Add another performer's clips of it, merge it with another action, or remove it."
+        for action, performers in _grouped(dataset, lambda entry: entry.action, lambda entry: entry.performer)
+        if len(performers) == 1
+    ]
 
 
 def _split_names(dataset: Dataset) -> Iterator[str]:

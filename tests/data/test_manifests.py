@@ -131,6 +131,9 @@ def test_spellings_of_a_name_are_one_name(read):
     dataset = read("path,performer,action\nv/a.mp4,ANNA ,Phone  left\nv/b.mp4,Anna,phone left\nv/zoë.MP4, Anna,eat\n")
     assert (dataset.performers, dataset.actions) == (["Anna"], ["eat", "phone left"])
     assert '"ANNA"' in dataset.notes[0]
+    assert read("path,performer,action\nv/a.mp4,p1,eat\nv/b.mp4,p1,eat\nv/zoë.MP4,\uff50\uff11,eat\n").performers == [
+        "p1"
+    ]
 
 
 def test_names_hold_the_span_and_paths_may_be_absolute(read, tmp_path):
@@ -209,3 +212,22 @@ def test_damaged_tables_give_only_messages(read, name):
         except InputError:
             refused += 1
     assert refused
+
+
+def test_spans_that_nobody_labelled_are_left_out(tmp_path):
+    touch(tmp_path, "a.mp4")
+    header = "path,performer,action,start_s,end_s\n"
+    manifest = write(tmp_path / "manifest.csv", header + "a.mp4,ann,,0,2\na.mp4,ann,eat,2,4\na.mp4,,,4,6\n")
+    dataset = read_dataset(manifest, SETTINGS)
+    assert summary(dataset) == [("a.mp4", "ann", "eat", 2, 4)]
+    assert "row 2: a span whose action is empty has no label, and is left out. Rows like this: 2" in dataset.notes[0]
+    assert len(read_inputs(manifest, SETTINGS).entries) == 3
+    assert "the action is empty" in read_dataset(write(manifest, header + "a.mp4,ann,,,\n"), SETTINGS).problems[0]
+    with pytest.raises(InputError, match="no row has an action"):
+        read_dataset(write(manifest, header + "a.mp4,ann,,0,2\n"), SETTINGS)
+
+
+def test_an_assumed_frame_rate_is_noted(tmp_path):
+    touch(tmp_path, "clip/1.jpg", "clip/2.jpg")
+    assert "30 frames per second are assumed" in read_inputs(tmp_path, SETTINGS).notes[0]
+    assert read_inputs(tmp_path, DatasetSettings(frame_rate=30)).notes == ()

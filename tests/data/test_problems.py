@@ -44,6 +44,7 @@ def test_problems(faulty, words):
     [
         (dataset("ab"), "no inner folds"),
         (dataset(["007", "7", "70"]), '"007", "7" count as different'),
+        (dataset(actions=["safe driving", "safe_driving."]), "count as different actions"),
         (dataset(folds={"a": "1", "b": "2"}), 'never tested: "c"'),
         (dataset(more=[entry("a", "eat", "x", 0, 5), entry("a", "drink", "x", 4, 9)]), "overlap"),
     ],
@@ -78,3 +79,9 @@ def test_spans_leak_exactly_when_two_performers_share_time():
 def test_a_span_outside_its_recording(span, faults):
     infos = {"x": VideoInfo(64, 48, 9.5, 95, (0,))}
     assert len(content_problems(Dataset("", (entry("a", "eat", "x", *span),)), {}, infos)) == faults
+
+
+def test_an_action_of_one_performer_does_not_stop_a_data_sets_own_split():
+    published = dataset(more=[entry("c", "yawn")], folds={"a": "test"})
+    assert evaluation_problems(published) == []
+    assert 'Only the performer "c" does the action "yawn"' in evaluation_notes(published)[0]

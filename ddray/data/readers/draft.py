@@ -1,6 +1,7 @@
 """A data set while it is being read."""
 
 import posixpath
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any
 from ddray import storage
 from ddray.data.dataset import Dataset, Entry
 from ddray.data.readers.listing import Listing, composed
+from ddray.data.readers.names import encoding_fault
 from ddray.data.readers.recordings import Finder
 from ddray.data.wording import some_of
 from ddray.errors import InputError
@@ -64,6 +66,9 @@ class Draft:
         started_at: datetime | None = None,
         name: str | None = None,
     ) -> None:
+        if fault := encoding_fault(source.path):
+            self.problems.append(fault)
+            return
         name = name or (posixpath.basename(self.root) if source.path == self.root else self.relative(source.path))
         start_s, end_s = span
         if span != (None, None):
@@ -76,15 +81,20 @@ class Draft:
         for column in ("performer", "action", "fold"):
             self._unify_spellings(column)
         self._drop_repeats()
+        if "frame_rate" not in self.settings.model_fields_set and any(len(e.source.parts) > 1 for e in self.entries):
+            self.notes.append(
+                f"Numbered images and OpenPose files carry no time, so {self.settings.frame_rate:g} frames per second "
+                "are assumed. Set dataset.frame_rate to the camera's."
+            )
         synthetic = storage.exists(storage.join(self.root, SYNTHETIC_MARKER))
         return Dataset(self.path, tuple(self.entries), tuple(self.problems), tuple(self.notes), synthetic)
 
     def _unify_spellings(self, column: str) -> None:
-        """Give names that differ only in letter case or spaces their commonest spelling."""
+        """Give names that differ only in letter case, letter width or spaces their commonest spelling."""
         counts = Counter(getattr(entry, column) for entry in self.entries)
         groups = defaultdict(list)
         for name in filter(None, counts):
-            groups[_tidy(name).casefold()].append(name)
+            groups[_tidy(unicodedata.normalize("NFKC", name)).casefold()].append(name)
         chosen: dict[str, Any] = {}
         for names in groups.values():
             usual = _tidy(max(names, key=lambda name: (counts[name], name)))

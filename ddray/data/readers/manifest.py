@@ -5,6 +5,7 @@ import sys
 
 from ddray import storage
 from ddray.data.readers.draft import Draft
+from ddray.data.readers.names import encoding_fault
 from ddray.data.readers.table import Table, plain, read_table
 from ddray.data.readers.times import decimal_marks, parse_clock_time, parse_seconds
 from ddray.data.wording import quoted, some_of
@@ -33,11 +34,21 @@ def read_manifest(draft: Draft, path: str) -> None:
     _check_other_columns(draft, table, shown)
     marks = decimal_marks((row.get(name, "") for _, row in table for name in ("start_s", "end_s")), table.delimiter)
     sources: dict[str, Source] = {}
-    open_spans = []
+    open_spans, unlabelled = [], []
     for number, row in table:
+        if draft.labelled and not row["action"] and row.get("start_s") and row.get("end_s"):
+            unlabelled.append(number)
+            continue
         _read_row(draft, row, f"{shown}, row {number}", marks, sources)
         if bool(row.get("start_s")) != bool(row.get("end_s")):
             open_spans.append(number)
+    if unlabelled and len(unlabelled) == len(table.rows):
+        raise InputError(f"{shown}: no row has an action. Fill in the action column for the spans to learn from.")
+    if unlabelled:
+        draft.notes.append(
+            f"{shown}, row {unlabelled[0]}: a span whose action is empty has no label, and is left out. "
+            f"Rows like this: {len(unlabelled):,} of {len(table.rows):,}."
+        )
     if open_spans:
         draft.notes.append(
             f"{shown}, row {open_spans[0]}: a span with only one time runs from the recording's start or to its end. "
@@ -79,6 +90,8 @@ def _find(draft: Draft, name: str) -> Source:
     path = storage.join(draft.root, name) if is_relative else name
     if not is_relative or _UNTIDY_PATH.search(name):
         path = storage.absolute(path)
+    if fault := encoding_fault(path):
+        raise InputError(fault)
     if source := draft.finder.find(path):
         return source
     near = draft.listing.near(path)

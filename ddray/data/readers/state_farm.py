@@ -56,6 +56,4 @@ def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) ->
             frames = [images["train", classname, name] for name in names]
             source = frames_source(storage.join(draft.root, name), "images", frames, draft.settings.frame_rate)
             draft.add(source, origin, subject, ACTIONS[classname])
-    draft.notes.append(
-        f"Read as State Farm, which gives no frame rate: dataset.frame_rate is {draft.settings.frame_rate:g}."
-    )
+    draft.notes.append("Read as State Farm: each run of stills with one subject and class is a clip.")
