@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ddray.arrays import BoolArray, Image
+from ddray.arrays import Array, BoolArray, Image
 from ddray.settings.extraction import Region
 from ddray.video.frame import Frame
 
@@ -12,6 +12,8 @@ VERSION = 1
 LONG_SIDE = 160
 NOISE_FLOOR = 10
 """In grey levels. Otsu's method always finds two classes, even in the sensor noise of a still scene."""
+BLACKOUT_RATIO = 3
+"""Of two pictures' mean brightness. Passing shadows stay below 2."""
 
 
 def mask_size(frame_size: tuple[int, int]) -> tuple[int, int]:
@@ -28,8 +30,15 @@ def motion_mask(before: Image, after: Image, region: Region | None = None) -> Bo
     difference = cv2.absdiff(before[inside], after[inside])
     threshold, _ = cv2.threshold(difference, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
     mask = np.zeros((height, width), bool)
-    mask[inside] = difference > max(int(threshold), NOISE_FLOOR)
+    if not _is_blackout(before[inside], after[inside], difference):
+        mask[inside] = difference > max(int(threshold), NOISE_FLOOR)
     return mask
+
+
+def _is_blackout(before: Image, after: Image, difference: Array) -> bool:
+    """Whether the light went off or on, as at a tunnel. Taken for motion, it would wipe out the history before it."""
+    darker, lighter = sorted([cv2.mean(before)[0], cv2.mean(after)[0]])
+    return lighter > BLACKOUT_RATIO * darker and bool(np.median(difference) > NOISE_FLOOR)
 
 
 def _pixels(start: float, end: float, length: int) -> slice:

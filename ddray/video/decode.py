@@ -1,6 +1,7 @@
 """The frames of one chunk of a recording, the same as a decode from its start would give."""
 
 import heapq
+import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -20,6 +21,8 @@ from ddray.video.sampling import NO_NESTING, sample
 from ddray.video.source import CHUNK_S, Source, VideoInfo
 from ddray.video.track import Track, open_track
 
+log = logging.getLogger(__name__)
+
 
 class _Slot(NamedTuple):
     """A frame's place on the timeline. A damaged frame has no picture, nor has one that was passed over."""
@@ -34,9 +37,15 @@ _Sampler = Callable[[Iterable[_Slot]], Iterator[tuple[_Slot, frozenset[str]]]]
 
 def decode_chunk(source: Source, camera: Camera, info: VideoInfo, chunk: int) -> Iterator[Frame]:
     """Yield the chunk's frames in order of time, without the damaged ones. Raise OSError if storage fails."""
+    damaged_s = []
     for slot in _slots(source, camera, info, chunk, None):
         if frame := _to_frame(slot, camera, info):
             yield frame
+        else:
+            damaged_s.append(slot.time_s)
+    if damaged_s:
+        message = "%s: damaged frames between %.1f s and %.1f s were skipped: %d."
+        log.warning(message, source.path, damaged_s[0], damaged_s[-1], len(damaged_s))
 
 
 def decode_sampled(

@@ -38,14 +38,14 @@ def test_only_the_change_moves_and_sensor_noise_does_not():
 
 
 def test_scenery_outside_the_region_neither_moves_nor_hides_faint_movement():
-    before, after = np.zeros((2, 120, 160), np.uint8)
-    after[:, 80:], after[10:20, 20:40] = 255, 30
-    np.testing.assert_array_equal(track([before, after], (0, 0, 0.5, 1))[1], after == 30)
+    before, after = np.full((2, 120, 160), 80, np.uint8)
+    after[:, 80:], after[10:20, 20:40] = 255, 110
+    np.testing.assert_array_equal(track([before, after], (0, 0, 0.5, 1))[1], after == 110)
     np.testing.assert_array_equal(track([before, after])[1], after == 255)
 
 
 def test_a_region_smaller_than_a_pixel_keeps_one():
-    before = np.zeros((120, 160), np.uint8)
+    before = np.full((120, 160), 80, np.uint8)
     assert motion_mask(before, before + 50, (0.999, 0.999, 1, 1)).sum() == 1
 
 
