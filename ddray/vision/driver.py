@@ -27,6 +27,10 @@ USUAL_LENGTHS = {
 
 LIKE_SIZE = 0.6
 """The smallest ratio of two sizes that could both be the driver's."""
+FAR_SEAT_SIZE = 0.4
+"""The smallest that a driver looks beside a passenger who is nearer to the camera."""
+FULL_VIEW_SHARE = 0.55
+"""Of the larger person's confidence. Someone on the back seat is partly hidden, and gets less."""
 SAME_PLACE_TORSOS = 0.35
 LONGEST_STEP_TORSOS = 1.0
 """Less than the distance between two seats."""
@@ -91,6 +95,10 @@ class _Person:
     def place(self) -> FloatArray:
         return np.median([sighting.place for sighting in self.by_frame.values()], axis=0)
 
+    @property
+    def confidence(self) -> float:
+        return float(np.mean([sighting.confidence for sighting in self.by_frame.values()]))
+
     def unlikeness(self, sighting: Sighting) -> float:
         """How far `sighting` is from where this person last was, and from their size; infinite for someone else."""
         last = next(reversed(self.by_frame.values()))
@@ -125,7 +133,7 @@ def choose_driver(
     else:
         chosen = max(candidates, key=lambda person: person.size**2 * len(person.by_frame))
         for other in candidates:
-            if other is not chosen and _is_rival(other, chosen, times_s):
+            if other is not chosen and _is_rival(other, chosen, times_s, region):
                 raise VideoError(_ask_for_region([chosen, other], times_s, frame_size, region))
     for frame, sighting in chosen.by_frame.items():
         driver[frame] = sighting.keypoints
@@ -154,7 +162,7 @@ def _distinct(people: Keypoints) -> list[Sighting]:
     return kept
 
 
-def _is_rival(other: _Person, chosen: _Person, times_s: Sequence[float] | FloatArray) -> bool:
+def _is_rival(other: _Person, chosen: _Person, times_s: Sequence[float] | FloatArray, region: Region | None) -> bool:
     frames = len(other.by_frame)
     seconds_per_frame = (times_s[-1] - times_s[0]) / len(times_s)
     stays = frames >= STAY_SHARE * len(chosen.by_frame) or frames * seconds_per_frame >= STAY_S
@@ -162,7 +170,13 @@ def _is_rival(other: _Person, chosen: _Person, times_s: Sequence[float] | FloatA
     # Someone who ducks or bends can be lost and found again lower down, but is never seen in both places at once.
     is_beside = abs(other.place[0] - chosen.place[0]) > SAME_PLACE_TORSOS * chosen.size
     is_another = is_beside or not other.by_frame.keys().isdisjoint(chosen.by_frame)
-    return stays and at_once and is_another and other.size >= LIKE_SIZE * chosen.size
+    least_size = FAR_SEAT_SIZE if region is None and _has_a_seat_in_full_view(other, chosen) else LIKE_SIZE
+    return stays and at_once and is_another and other.size >= least_size * chosen.size
+
+
+def _has_a_seat_in_full_view(other: _Person, chosen: _Person) -> bool:
+    is_apart = bool(abs(other.place[0] - chosen.place[0]) > LONGEST_STEP_TORSOS * chosen.size)
+    return is_apart and other.confidence >= FULL_VIEW_SHARE * chosen.confidence
 
 
 def _ask_for_region(
@@ -172,7 +186,7 @@ def _ask_for_region(
     heads = " and ".join(f"({x:.2f}, {y:.2f})" for x, y in places)
     since_s = times_s[max(min(person.by_frame) for person in persons)]
     return (
-        f"Two people of like size stay in {'view' if region is None else 'the driver region'} from {since_s:.1f} s, "
+        f"Two people stay in {'view' if region is None else 'the driver region'} from {since_s:.1f} s, "
         f"with heads at {heads}. Set camera.driver_region to [left, top, right, bottom], as shares of the picture, "
         "so that it holds the driver's head alone."
     )

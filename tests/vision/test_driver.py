@@ -82,8 +82,16 @@ def test_the_skeleton_does_not_jump_to_someone_else(other):
     assert neck_xs(frames) == [250] * 11 + [None] * 2 + [250] * 10
 
 
-def test_someone_small_on_the_back_seat_may_stay():
-    assert neck_xs([[person(250), person(450, 100)]] * 100) == [250] * 100
+@pytest.mark.parametrize(
+    "other", [person(430, 100), person(600, 70), person(600, 100, 0.4)], ids=["behind", "small", "partly hidden"]
+)
+def test_someone_on_the_back_seat_may_stay(other):
+    assert neck_xs([[person(250), other]] * 100) == [250] * 100
+
+
+def test_a_passenger_twice_the_drivers_size_is_not_taken_for_the_driver():
+    with pytest.raises(VideoError, match=r"camera\.driver_region"):
+        neck_xs([[person(250, 150), person(750, 300)]] * 10)
 
 
 def test_fragments_of_the_driver_are_not_people():
