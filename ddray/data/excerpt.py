@@ -7,6 +7,8 @@ import numpy as np
 
 from ddray.arrays import Array, FloatArray
 
+NEAR_S = 1.0
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -21,9 +23,11 @@ class Samples:
         # Timestamps are rounded by their container, so a frame a hair before a boundary is on it.
         first, last = np.searchsorted(self.times_s, [start_s - 1e-4, end_s - 1e-4])
         if first == last and len(self.times_s):
-            # A span between two samples still showed something: the nearest of them.
-            first = np.abs(self.times_s - (start_s + end_s) / 2).argmin()
-            last = first + 1
+            # A span between two samples still showed something: the nearest of them, unless it lies in a gap.
+            distances_s = np.abs(self.times_s - (start_s + end_s) / 2)
+            if distances_s.min() <= (end_s - start_s) / 2 + max(NEAR_S, 1 / self.rate_hz):
+                first = distances_s.argmin()
+                last = first + 1
         return Samples(self.times_s[first:last], self.values[first:last], self.rate_hz)
 
 

@@ -1,5 +1,6 @@
 """Every setting of a job, and the file that holds them."""
 
+import unicodedata
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
@@ -60,8 +61,13 @@ class Settings(ExtractionSettings):
 
 def matches(group: CameraGroup, path: str) -> bool:
     # Brackets are common in file names, so only * and ? are wild.
-    pattern = group.files.replace("\\", "/").replace("[", "[[]").casefold()
-    return any(fnmatchcase(path.casefold(), prefix + pattern) for prefix in ("", "*/"))
+    pattern = _folded(group.files).replace("\\", "/").replace("[", "[[]")
+    return any(fnmatchcase(_folded(path), prefix + pattern) for prefix in ("", "*/"))
+
+
+def _folded(name: str) -> str:
+    """macOS stores accents apart from their letters, and editors do not."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def read_config(path: storage.PathLike) -> dict[str, Any]:

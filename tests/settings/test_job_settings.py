@@ -35,3 +35,8 @@ def test_a_camera_group_changes_only_what_it_sets():
     van, car = settings.camera_for("/fleet/Van [7]/a.mp4"), settings.camera_for("/fleet/caravan [7]/a.mp4")
     assert (van.mirror, van.decoded_region) == (True, (0, 0, 0.5, 1))
     assert (car.mirror, car.decoded_region) == (False, (0.5, 0, 1, 1))
+
+
+def test_a_camera_group_matches_accents_as_macos_stores_them():
+    settings = make_settings({"cameras": [{"files": "citro\u00ebn/*", "mirror": True}]})
+    assert settings.camera_for("/fleet/citroe\u0308n/a.mp4").mirror
