@@ -24,6 +24,18 @@ class WeightsError(DdrayError):
     """A network's weights cannot be fetched or read."""
 
 
+class StorageError(DdrayError, OSError):
+    """A disk or a bucket cannot be used. This fails the job, where another OSError fails one input."""
+
+    @classmethod
+    def full(cls, path: str) -> "StorageError":
+        return cls(f"Cannot write {path}: the disk is full. Free some space; the same command resumes.")
+
+
+class MissingBucketError(StorageError):
+    exit_status = InputError.exit_status
+
+
 class DamagedFileError(DdrayError):
     """A file that ddray wrote cannot be read. In a store it has been removed, so that it is computed again."""
 

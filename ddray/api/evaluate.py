@@ -37,7 +37,7 @@ def evaluate(
     listed = read_dataset(dataset, settings.dataset)
     name = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
     folder = storage.absolute(out) if out else storage.join(home(), "runs", name)
-    return run_job(settings, lambda job: evaluate_dataset(job, listed, folder, overwrite))
+    return run_job(settings, lambda job: evaluate_dataset(job, listed, folder, overwrite), folder)
 
 
 def run_demo(

@@ -50,12 +50,13 @@ def predict(
     trained = TrainedModel.load(storage.absolute(model))
     settings = settings_for_model(trained, options)
     dataset = read_inputs(input, settings.dataset)
-    result = run_job(settings, lambda job: _predict(job, dataset, trained))
-    if out:
+    file = storage.absolute(out) if out else None
+    result = run_job(settings, lambda job: _predict(job, dataset, trained), file)
+    if file:
         has_spans = any(entry.start_s is not None or entry.end_s is not None for entry in dataset.entries)
         columns = PREDICTIONS.names[: 5 if has_spans else 3]
         rows = zip(*(result.predictions[name].to_pylist() for name in columns), strict=True)
-        write_result(storage.absolute(out), csv_bytes(columns, rows), overwrite)
+        write_result(file, csv_bytes(columns, rows), overwrite)
     return result
 
 

@@ -68,7 +68,7 @@ def render(
         )
         return Rendering(path, span.start_s, span.end_s, write(job, span, events, path))
 
-    return run_job(settings, work)
+    return run_job(settings, work, path)
 
 
 def _check_files(dataset: Dataset, out: str) -> None:

@@ -50,7 +50,7 @@ def segment(input: PathLike, out: PathLike, *, overwrite: bool = False, **option
         each for each in dataset.entries if not f"{each.source.path}/".startswith(f"{pictures_folder(manifest)}/")
     )
     dataset = replace(dataset, entries=tuple(footage))
-    return run_job(settings, lambda job: _segment(job, dataset, manifest, overwrite))
+    return run_job(settings, lambda job: _segment(job, dataset, manifest, overwrite), manifest)
 
 
 def _segment(job: Job, dataset: Dataset, manifest: str, overwrite: bool) -> Segmentation:

@@ -38,4 +38,5 @@ def train(
     settings = settings_from(options, evaluation={"quick": quick or None, "seed": seed})
     (chosen,) = experiments_named([experiment])
     listed, folder = read_dataset(dataset, settings.dataset), storage.absolute(out)
-    return Training(folder, *run_job(settings, lambda job: train_model(job, listed, chosen, folder, overwrite)))
+    info, failures = run_job(settings, lambda job: train_model(job, listed, chosen, folder, overwrite), folder)
+    return Training(folder, info, failures)

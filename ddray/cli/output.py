@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 import typer
 
 from ddray.report.text import printable
+from ddray.storage.credentials import without_credentials
 
 if TYPE_CHECKING:
     from ddray.data.run import Failure
 
 SOME_INPUTS_FAILED = 3
+MOST_ERROR_LINES = 30
 
 
 class _Stderr(logging.Handler):
@@ -36,6 +38,15 @@ def show_logs(level: int) -> None:
 
 def tell(message: str) -> None:
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def tell_error(message: str) -> None:
+    """One slip can be a problem in each of a manifest's rows. The last line stays, as it may be the conclusion."""
+    lines = without_credentials(message).splitlines()
+    if len(lines) > MOST_ERROR_LINES:
+        left_out = len(lines) - MOST_ERROR_LINES + 2
+        lines[MOST_ERROR_LINES - 3 : -1] = [f"... and {left_out} more. `ddray check` lists a data set's problems."]
+    tell("\n".join(f"error: {line}" for line in lines))
 
 
 def say(line: str) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -86,7 +85,7 @@ def read_table(path: str) -> pa.Table:
     content = pa.BufferReader(storage.read_bytes(path))
     try:
         return pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (pa.ArrowException, OSError, ValueError) as error:
         raise DamagedFileError(f"{path} is damaged: {error}") from None
 
 
@@ -100,5 +99,5 @@ def read_arrays(path: str) -> dict[str, Array]:
     content = io.BytesIO(storage.read_bytes(path))
     try:
         return dict(np.lib.npyio.NpzFile(content, allow_pickle=False))
-    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+    except Exception as error:  # Damage to a zip's or an array's header raises errors of many kinds.
         raise DamagedFileError(f"{path} is damaged: {error}") from None

@@ -40,14 +40,21 @@ def add_to_index(store: Store, identities: Mapping[str, Identity]) -> None:
 
 
 def look_up(store: Store, keys: Collection[str]) -> dict[str, Identity]:
+    tables = _read_index(store)
+    rows = (row for table in tables for batch in table.to_batches(1024) for row in batch.to_pylist())
+    return {row["key"]: _AS_JSON.validate_json(row["identity"]) for row in rows if row["key"] in keys}
+
+
+def _read_index(store: Store) -> list[pa.Table]:
     paths = [store.file("index", name) for name in store.finished("index")]
     tables = read_all(read_table, paths)
     if len(paths) > MOST_FILES:
-        write_table(_new_file(store), pa.concat_tables(tables))
+        # Two jobs that merge at once each write every row, so repeats are dropped.
+        merged = pa.concat_tables(tables).group_by(["key", "identity"], use_threads=False).aggregate([])
+        write_table(_new_file(store), merged)
         for path in paths:
             storage.remove(path)
-    rows = (row for table in tables for batch in table.to_batches(1024) for row in batch.to_pylist())
-    return {row["key"]: _AS_JSON.validate_json(row["identity"]) for row in rows if row["key"] in keys}
+    return tables
 
 
 def _new_file(store: Store) -> str:

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ddray.data import sample_tables
 from ddray.data.excerpt import Excerpt, Samples
 from ddray.data.formats import Format, read_table, write_table
 from ddray.data.recording import Chunk, Span
-from ddray.errors import DamagedFileError
+from ddray.errors import DamagedFileError, DdrayError, StorageError
 
 STORE = Format("store", version=1)
 
@@ -57,15 +57,24 @@ class Store:
 
 def read_all(read: Callable[[str], Content], paths: Iterable[str]) -> list[Content]:
     """Read files of a store. All damaged ones are removed before this raises, so that one more pass mends them."""
-    contents, damage = [], None
-    for path in paths:
+    damage: list[Exception] = []
+
+    def read_or_remove(path: str) -> Any:
         try:
-            contents.append(read(path))
-        except (DamagedFileError, FileNotFoundError) as error:
+            return read(path)
+        except DamagedFileError as error:
             storage.remove(path)
-            damage = error
+            damage.append(error)
+        except FileNotFoundError:
+            damage.append(DamagedFileError(f"{path} is missing"))
+        except DdrayError:
+            raise
+        except OSError as error:
+            raise StorageError(f"The store cannot be read: {error}") from error
+
+    contents = storage.read_each(read_or_remove, list(paths))
     if damage:
-        raise DamagedFileError(str(damage))
+        raise damage[0]
     return contents
 
 

@@ -2,63 +2,72 @@
 
 import logging
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import ray.data
+from ray.exceptions import RayError
 
 from ddray.pipeline.cluster import Cluster
-from ddray.pipeline.stage import Batch, Stage, attempt
+from ddray.pipeline.stage import TRIES, Stage
+from ddray.pipeline.worker import Batch, Worker
 
 log = logging.getLogger(__name__)
 
 WAVE_TASKS_PER_WORKER = 500
 
 
-class _Worker:
+class _RowWorker(Worker):
     """Batches and outcomes travel between this job's own processes as opaque bytes, which Ray Data leaves alone."""
 
-    def __init__(self, start_worker: Callable, stall_s: float) -> None:
-        self._work = start_worker(stall_s)
-
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        return {"outcomes": pickle.dumps(attempt(self._work, pickle.loads(row["batch"])))}
+        return {"outcomes": pickle.dumps(self.run(pickle.loads(row["batch"])))}
 
 
-def run_on_actors(cluster: Cluster, stage: Stage, batches: Sequence[Batch], alone: bool) -> Iterator[tuple[int, Any]]:
-    """Yield the outcomes of the batches whose actor lived. With `alone`, a dying actor takes only one with it."""
+def run_on_actors(cluster: Cluster, stage: Stage, start: bytes, batches: Sequence[Batch]) -> Iterator[tuple[int, Any]]:
+    """Yield the outcomes of the batches whose actor lived."""
     _configure()
-    workers = cluster.worker_count(stage.gpus_per_worker)
-    wave_size = WAVE_TASKS_PER_WORKER * workers
-    named_worker = type(stage.name, (_Worker,), {})  # The dashboard shows the class's name.
-    for first in range(0, len(batches), wave_size):
-        wave = batches[first : first + wave_size]
-        size = min(workers, len(wave))
-        pool = ray.data.ActorPoolStrategy(
-            min_size=1,
-            initial_size=min(size, cluster.capacity(stage.gpus_per_worker)),
-            max_size=size,
-            max_tasks_in_flight_per_actor=1 if alone or len(wave) < 4 * size else 2,
-        )
-        rows = ray.data.from_items([{"batch": pickle.dumps(batch)} for batch in wave], override_num_blocks=len(wave))
+    first = 0
+    while first < len(batches):
+        workers = cluster.worker_count(stage.gpus_per_worker)  # The cluster may have grown or shrunk.
+        wave = batches[first : first + WAVE_TASKS_PER_WORKER * workers]
+        first += len(wave)
+        any_came_back = False
+        try:
+            for outcomes in _run_wave(stage, start, wave, min(workers, len(wave))):
+                any_came_back = True
+                yield from outcomes
+        except RayError as error:
+            log.debug("%s lost the rest of a wave: %s", stage.name, error)
+        if not any_came_back:
+            return  # The next try finds out whether the workers or the items are at fault.
+
+
+def _run_wave(stage: Stage, start: bytes, wave: Sequence[Batch], size: int) -> Iterator[Batch]:
+    # Work starts with the actors that fit. The others wait, which is what makes an autoscaling cluster grow.
+    pool = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=1 if len(wave) < 4 * size else 2)
+    rows = ray.data.from_items([{"batch": pickle.dumps(batch)} for batch in wave], override_num_blocks=len(wave))
+    # Ray 2.64 drops the last two options, and says so each time.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         statuses = rows.map(
-            named_worker,
-            fn_constructor_args=(stage.start_worker, cluster.settings.stall_s),
+            type(stage.name, (_RowWorker,), {}),  # The dashboard shows the class's name.
+            fn_constructor_args=(start,),
             compute=pool,
             num_cpus=1,
             num_gpus=stage.gpus_per_worker,
-            max_restarts=-1,
+            max_restarts=0,  # Ray Data replaces the dead, and counts those that die as they start.
             max_task_retries=0,
         )
-        statuses.set_name(stage.name)
-        for status in statuses.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            for outcomes in status["outcomes"].to_pylist():
-                yield from pickle.loads(outcomes)
+    statuses.set_name(stage.name)
+    for status in statuses.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        yield from map(pickle.loads, status["outcomes"].to_pylist())
 
 
 def _configure() -> None:
     context = ray.data.DataContext.get_current()
     context.max_errored_blocks = -1
+    context.max_consecutive_actor_init_deaths = TRIES - 1
     context.execution_no_progress_timeout_s = -1  # A chunk can take long, and hung decoders end themselves.
     context.enable_progress_bars = context.print_on_execution_start = False
     if not log.isEnabledFor(logging.DEBUG):

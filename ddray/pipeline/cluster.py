@@ -13,9 +13,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ddray import storage
-from ddray.errors import DdrayError
+from ddray.errors import DdrayError, InputError
 from ddray.offline import NO_TELEMETRY
+from ddray.pipeline.landmarks import Landmark
 from ddray.settings.job import ClusterSettings
+from ddray.storage.credentials import without_credentials
 from ddray.vision.weights import cache_folder
 
 log = logging.getLogger(__name__)
@@ -34,19 +36,23 @@ WORKER_ENVIRONMENT = {
 class Cluster:
     def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
-        self._connected_here = False
+        self.landmarks: list[Landmark] = []
+        """What every worker must be able to see."""
+        self._connected_here = self._is_private = False
 
     @property
     def is_running(self) -> bool:
         """Whether there is a cluster to use without starting one."""
-        return _is_connected() or os.environ.get("RAY_ADDRESS", "local") not in ("", "local")
+        return is_connected() or os.environ.get("RAY_ADDRESS", "local") not in ("", "local")
 
     @property
     def gpus_per_worker(self) -> float:
         if self.settings.gpus_per_worker is not None:
             return self.settings.gpus_per_worker
-        may_have_gpus = self.is_running or shutil.which("nvidia-smi")
-        return DEFAULT_GPU_SHARE if may_have_gpus and self.total("GPU") else 0
+        if not self.is_running and not shutil.which("nvidia-smi"):
+            return 0
+        self.require_worker()  # The first machine that a bare head is given may have GPUs.
+        return DEFAULT_GPU_SHARE if self._places(DEFAULT_GPU_SHARE) else 0
 
     def worker_count(self, gpus_per_worker: float = 0) -> int:
         """Return how many workers to ask for. More than the cluster holds makes an autoscaling one grow."""
@@ -56,24 +62,49 @@ class Cluster:
 
     def capacity(self, gpus_per_worker: float = 0) -> int:
         """Return how many workers the cluster holds now, or 1 for one that has yet to grow."""
-        cpus = self.total("CPU")
-        return max(1, int(min(cpus, self.total("GPU") / gpus_per_worker) if gpus_per_worker else cpus))
+        return max(1, self._places(gpus_per_worker))
 
-    def total(self, resource: str) -> float:
+    def require_worker(self, gpus: float = 0) -> None:
+        """Return once the cluster has a machine for such a worker. Ray itself would wait for ever."""
+        if self._places(gpus):
+            return
+        lack = f"The cluster has no machine with a CPU{f' and {gpus:g} of a GPU' if gpus else ''} for a worker"
+        advice = "Add one, or set cluster.gpus_per_worker to 0." if gpus else "Add one, or check its autoscaler."
+        if self._is_private:
+            raise InputError(f"{lack}. {advice}")
+        import ray
+
+        log.info("%s. Waiting up to %g s for it to grow.", lack, self.settings.wait_s)
+        demand = ray.remote(num_cpus=1, num_gpus=gpus, name="Waiting for a machine")(lambda: None).remote()
+        ray.wait([demand], timeout=self.settings.wait_s)
+        ray.cancel(demand)
+        if not self._places(gpus):
+            raise DdrayError(f"{lack}, and gained none in {self.settings.wait_s:g} s (cluster.wait_s). {advice}")
+
+    def nodes(self) -> dict[str, dict[str, float]]:
+        """Return the resources of each living node, by its ID."""
         self.start()
         import ray
 
-        return ray.cluster_resources().get(resource, 0)
+        return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+
+    def _places(self, gpus_per_worker: float) -> int:
+        """A worker's CPU and its share of a GPU are on one machine, and that share is of one GPU."""
+        count = 0
+        for resources in self.nodes().values():
+            cpus, gpus = resources.get("CPU", 0), resources.get("GPU", 0)
+            count += int(min(cpus, gpus * int(1 / gpus_per_worker)) if gpus_per_worker else cpus)
+        return count
 
     def start(self) -> None:
-        if _is_connected():
+        if is_connected():
             return
         attach = self.is_running
         with _environment({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}):
             import ray
         verbose = log.isEnabledFor(logging.DEBUG)
         options: dict = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.ERROR}
-        self._connected_here = True
+        self._connected_here, self._is_private = True, not attach
         try:
             if attach:
                 context = ray.init(runtime_env=_environment_beside_job(), **options)
@@ -84,7 +115,7 @@ class Cluster:
                     context = ray.init(address="local", **options)
         except Exception as error:  # Ray raises plain Exceptions here.
             what = "Cannot use the Ray cluster at RAY_ADDRESS" if attach else "Ray did not start"
-            raise DdrayError(f"{what}: {error}") from error
+            raise DdrayError(without_credentials(f"{what}: {error}")) from None
         if context.dashboard_url:
             log.info("Ray dashboard: http://%s (its token: `ray get-auth-token`)", context.dashboard_url)
 
@@ -144,7 +175,7 @@ def _environment_beside_job() -> dict:
     return {"env_vars": {name: value for name, value in WORKER_ENVIRONMENT.items() if name not in taken}}
 
 
-def _is_connected() -> bool:
+def is_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 

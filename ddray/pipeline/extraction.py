@@ -1,6 +1,5 @@
 """Filling the store: the chunks that it lacks fan out over an actor pool."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import TypeVar
@@ -8,8 +7,10 @@ from typing import TypeVar
 from ddray.data.recording import Chunk
 from ddray.pipeline.inventory import Inventory
 from ddray.pipeline.job import Job
+from ddray.pipeline.metrics import VideoMetrics
 from ddray.pipeline.stage import Failed, Stage, run_stage
 from ddray.steps.extract import StoreFiller
+from ddray.steps.unchanged import if_unchanged
 from ddray.video.source import CHUNK_S
 
 Result = TypeVar("Result")
@@ -42,24 +43,33 @@ def run_on_chunks(
 
     Copies of one recording are worked on once, since results are stored by content.
     """
-    copies: dict[tuple[str, ...], list[Chunk]] = defaultdict(list)
+    copies: dict[tuple[str, ...], list[Chunk]] = {}
     for chunk in chunks:
-        copies[_work_id(chunk)].append(chunk)
+        copies.setdefault((chunk.file_name, *chunk.recording.keys.values()), []).append(chunk)
     gpus = job.cluster.gpus_per_worker if chunks and inventory.recipe.uses_gpu else 0
-    stage = Stage(name, "chunks", start_worker, _cost, holds_networks=True, gpus_per_worker=gpus)
+
+    def start_checking_worker(stall_s: float | None) -> Callable[[Chunk], Result]:
+        return partial(if_unchanged, start_worker(stall_s))
+
+    stage = Stage(name, "chunks", start_checking_worker, _cost, holds_networks=True, gpus_per_worker=gpus)
     # Starting a cluster takes longer than one clip does.
     in_process = len(inventory.recordings) == len(copies) == 1 and not job.cluster.is_running
-    for done, outcome in run_stage(job.cluster, stage, [same[0] for same in copies.values()], in_process):
-        for chunk in copies[_work_id(done)]:
+    metrics = VideoMetrics(name, inventory, chunks)
+    groups = list(copies.values())
+    while groups:
+        others_of = {id(first): others for first, *others in groups}
+        firsts, groups = [group[0] for group in groups], []
+        for done, outcome in run_stage(job.cluster, stage, firsts, in_process):
             if isinstance(outcome, Failed):
-                when = f"from {chunk.start_s:g} s: " if chunk.number else ""
-                inventory.fail(chunk.recording.source.path, when + outcome.reason)
+                when = f"from {done.start_s:g} s: " if done.number else ""
+                inventory.fail(done.recording.source.path, when + outcome.reason)
+                # The file may have vanished or changed while its copies are sound, so each gets its own turn.
+                groups += [[copy] for copy in others_of[id(done)]]
             else:
-                yield chunk, outcome
-
-
-def _work_id(chunk: Chunk) -> tuple[str, ...]:
-    return chunk.file_name, *chunk.recording.keys.values()
+                for chunk in (done, *others_of[id(done)]):
+                    metrics.count(chunk)
+                    yield chunk, outcome
+            metrics.publish()
 
 
 def _cost(chunk: Chunk) -> float:

@@ -1,6 +1,7 @@
 """Finding out what a job's inputs hold, reading only those that the store's index does not know."""
 
 import logging
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -13,6 +14,7 @@ from ddray.data.recording import Recording, Span
 from ddray.data.run import Failure
 from ddray.errors import InputError
 from ddray.pipeline.job import Job
+from ddray.pipeline.sharing import require_shared
 from ddray.pipeline.stage import Failed, Stage, run_stage
 from ddray.settings.extraction import Camera
 from ddray.settings.job import matches
@@ -23,6 +25,7 @@ from ddray.video.source import Source
 log = logging.getLogger(__name__)
 
 INDEX_ROWS_PER_FILE = 2000
+SAVE_INDEX_EVERY_S = 60
 BYTES_PER_TASK = 500e6
 FILES_PER_TASK = 100
 IN_PROCESS_BYTES = 200e6
@@ -73,6 +76,7 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
     for group in settings.cameras:
         if not any(matches(group, source.path) for source in sources):
             log.warning('The camera settings for "%s" match no input.', group.files)
+    require_shared(job.cluster, f"the input {dataset.path}", [(each.parts or [each.path])[0] for each in sources])
     on_gpu = any(can_use_gpu(feature, settings) for feature in wanted) and job.cluster.gpus_per_worker > 0
     recipe = make_recipe(settings, wanted, sources, on_gpu)
 
@@ -103,14 +107,15 @@ def _identify(job: Job, sources: Sequence[Source], in_process: bool) -> list[tup
     unknown = [source for source in sources if keys[source.path] not in known]
     stage = Stage[Source, Identity]("Reading", "files", partial(Identifier, settings), _cost)
     unsaved: dict[str, Identity] = {}
+    saved_at = time.monotonic()
     try:
         for source, identity in run_stage(job.cluster, stage, unknown, in_process):
             known[keys[source.path]] = identity
             if isinstance(identity, Identity):
                 unsaved[keys[source.path]] = identity
-            if len(unsaved) >= INDEX_ROWS_PER_FILE:
+            if len(unsaved) >= INDEX_ROWS_PER_FILE or time.monotonic() - saved_at > SAVE_INDEX_EVERY_S:
                 add_to_index(job.store, unsaved)
-                unsaved.clear()
+                unsaved, saved_at = {}, time.monotonic()
     finally:
         add_to_index(job.store, unsaved)
     return [(source, known[keys[source.path]]) for source in sources]

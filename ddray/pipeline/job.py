@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,14 +11,16 @@ from typing import TypeVar
 
 from ddray import storage
 from ddray.data.store import Store
-from ddray.errors import DamagedFileError
+from ddray.errors import DamagedFileError, StorageError
 from ddray.pipeline.cluster import Cluster
+from ddray.pipeline.sharing import refuse_temporary, require_lasting_output, shared_store
 from ddray.settings.home import home
 from ddray.settings.job import Settings
 
 log = logging.getLogger(__name__)
 
-MOST_REPAIRS = 8
+MOST_REPAIRS = 50
+MOST_REPAIRS_OF_ONE_FILE = 2
 RECORDED_PACKAGES = ("ddray", "ray", "av", "numpy", "openvino", "scikit-learn", "keras", "tensorflow")
 
 Result = TypeVar("Result")
@@ -40,19 +42,31 @@ class Job:
             self.stage_seconds[stage] += time.monotonic() - started
 
 
-def run_job(settings: Settings, work: Callable[[Job], Result]) -> Result:
-    """Run `work`, again if it met damaged files in the store, and leave no process behind."""
-    store = Store.open(storage.absolute(settings.store or storage.join(home(), "store")))
-    job = Job(settings, store, Cluster(settings.cluster))
+def run_job(settings: Settings, work: Callable[[Job], Result], out: str | None = None) -> Result:
+    """Run `work` and leave no process behind. `out` is where its result goes, which must outlast the job."""
+    path = storage.absolute(settings.store or storage.join(home(), "store"))
+    refuse_temporary(path, "--store")
+    job = Job(settings, Store.open(path), Cluster(settings.cluster))
     try:
-        for _ in range(MOST_REPAIRS):
-            try:
-                return work(job)
-            except DamagedFileError as error:
-                log.warning("Computing again what the store lost: %s", error)
-        return work(job)
+        with shared_store(job.cluster, path):
+            if out:
+                require_lasting_output(job.cluster, out)
+            return _run_until_undamaged(job, work)
     finally:
         job.cluster.stop()
+
+
+def _run_until_undamaged(job: Job, work: Callable[[Job], Result]) -> Result:
+    """A damaged file is removed where it is met, so running again computes it afresh."""
+    repairs: Counter[str] = Counter()
+    while True:
+        try:
+            return work(job)
+        except DamagedFileError as error:
+            repairs[str(error)] += 1
+            if repairs[str(error)] > MOST_REPAIRS_OF_ONE_FILE or repairs.total() > MOST_REPAIRS:
+                raise StorageError(f"The store keeps losing what is written to it. Check its disk: {error}") from error
+            log.warning("Computing again what the store lost: %s", error)
 
 
 def package_versions() -> dict[str, str]:

@@ -8,9 +8,11 @@ import numpy as np
 
 from ddray.arrays import FloatArray
 from ddray.data.dataset import Dataset
+from ddray.data.model_folder import MODEL
 from ddray.data.recording import Span
 from ddray.pipeline.inventory import Inventory, refuse, take_inventory
 from ddray.pipeline.job import Job
+from ddray.pipeline.sharing import require_shared
 from ddray.pipeline.stage import Failed, Stage, run_stage
 from ddray.steps.predict import SpanClassifier
 from ddray.steps.trained_model import TrainedModel
@@ -22,6 +24,7 @@ CLIPS_PER_TASK = 256
 
 def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inventory:
     refuse(dataset.problems)
+    require_shared(job.cluster, f"the model {model.path}", [MODEL.marker(model.path)])
     inventory = take_inventory(job, dataset, model.features)
     for path, recording in list(inventory.recordings.items()):
         if not model.features <= recording.keys.keys():

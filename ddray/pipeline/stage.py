@@ -1,26 +1,23 @@
 """Running one step over many items, so that each ends as done or as failed with a reason."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
-from ddray.errors import DamagedFileError, DdrayError, VideoError
+from ddray.errors import DamagedFileError
 from ddray.pipeline.cluster import Cluster
+from ddray.pipeline.landmarks import Landmark, require_visible
 from ddray.pipeline.progress import progress
+from ddray.pipeline.worker import Batch, Failed, attempt
 
-log = logging.getLogger(__name__)
+__all__ = ["TRIES", "Failed", "Stage", "run_stage"]
 
 TRIES = 3
 SHARES_PER_WORKER = 6
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Failed:
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -36,34 +33,13 @@ class Stage(Generic[Item, Result]):
     gpus_per_worker: float = 0
 
 
-Batch = list[tuple[int, Any]]
-"""Items, each with its position."""
-
-
-def attempt(work: Callable[[Any], Any], batch: Batch) -> list[tuple[int, Any]]:
-    """Return a result, a Failed or an exception that concerns the whole job for each item. Runs on the worker."""
-    outcomes = []
-    for position, item in batch:
-        try:
-            outcome = work(item)
-        except VideoError as error:
-            outcome = Failed(str(error))
-        except (DdrayError, OSError) as error:
-            outcome = error
-        except Exception as error:
-            log.exception("Unexpected error")
-            outcome = Failed(f"unexpected {type(error).__name__}: {error}")
-        outcomes.append((position, outcome))
-    return outcomes
-
-
 def run_stage(
     cluster: Cluster, stage: Stage[Item, Result], items: Sequence[Item], in_process: bool = False
 ) -> Iterator[tuple[Item, Result | Failed]]:
     """Yield each item once with its outcome, in any order.
 
     Ray drops the rows of a task whose worker died, so what came back is reconciled with what was sent. The missing
-    items go again one to a task, which keeps a video that kills its decoder from taking its neighbours with it.
+    items go again one at a time, which keeps a video that kills its decoder from taking its neighbours with it.
     """
     if not items:
         return
@@ -84,26 +60,37 @@ def run_stage(
                     raise outcome
                 else:
                     yield item, outcome
+        advance(len(waiting))
     if damage:
         raise damage
     for item in waiting.values():
         yield item, Failed(f"its worker crashed, hung or ran out of memory in each of {TRIES} tries")
 
 
-def _run_once(cluster: Cluster, stage: Stage, items: Batch, alone: bool, in_process: bool) -> Iterator[tuple[int, Any]]:
+def _run_once(cluster: Cluster, stage: Stage, items: Batch, again: bool, in_process: bool) -> Iterator[tuple[int, Any]]:
     if in_process:
-        work = stage.start_worker(None)
-        return (outcome for item in items for outcome in attempt(work, [item]))
-    workers = cluster.worker_count(stage.gpus_per_worker)
-    cluster.start()
-    batches = [[item] for item in items] if alone else _batches(items, stage.cost, workers)
+        return attempt(stage.start_worker(None), items)
+    cluster.require_worker(stage.gpus_per_worker)
+    from ray import cloudpickle
+
+    start = cloudpickle.dumps(partial(_start, stage.start_worker, cluster.settings.stall_s, cluster.landmarks))
+    if again:
+        from ddray.pipeline.retries import run_one_at_a_time
+
+        return run_one_at_a_time(cluster, stage, start, items)
+    batches = _batches(items, stage.cost, cluster.worker_count(stage.gpus_per_worker))
     if stage.holds_networks:
         from ddray.pipeline.actor_pool import run_on_actors
 
-        return run_on_actors(cluster, stage, batches, alone)
+        return run_on_actors(cluster, stage, start, batches)
     from ddray.pipeline.tasks import run_as_tasks
 
-    return run_as_tasks(cluster, stage, batches)
+    return run_as_tasks(cluster, stage, start, batches)
+
+
+def _start(start_worker: Callable, stall_s: float, landmarks: Sequence[Landmark]) -> Callable:
+    require_visible(landmarks)  # This machine may have joined since the job began.
+    return start_worker(stall_s)
 
 
 def _batches(items: Batch, cost: Callable[[Any], float], workers: int) -> list[Batch]:

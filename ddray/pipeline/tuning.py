@@ -12,11 +12,13 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any
 
+import ray
 from ray import tune
 
-from ddray.errors import DamagedFileError, DdrayError
+from ddray.errors import DamagedFileError, DdrayError, InputError
 from ddray.evaluation.experiments import EXPERIMENTS
 from ddray.pipeline.cluster import Cluster
+from ddray.pipeline.landmarks import Landmark, require_visible
 from ddray.pipeline.progress import Advance, progress
 from ddray.pipeline.stage import TRIES
 from ddray.steps.fit import Fit, FitData
@@ -36,8 +38,10 @@ TUNE_ENVIRONMENT = {
 class FitTrial(tune.Trainable):
     """Runs a list of fits on an actor that is reused, so that imports and compiled functions are too."""
 
-    def setup(self, config: dict[str, Any], data: FitData, trials: list[list[Fit]]) -> None:  # type: ignore[override]
-        self._data, self._trials = data, trials
+    def setup(  # type: ignore[override]
+        self, config: dict[str, Any], data: FitData, trials: list[list[Fit]], landmarks: list[Landmark]
+    ) -> None:
+        self._data, self._trials, self._landmarks = data, trials, landmarks
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -45,10 +49,13 @@ class FitTrial(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
+        # An actor outlives its trial, so the dashboard has the trial's name only as the title of its process.
+        ray._raylet.setproctitle(f"ray::{type(self).__name__} {self.trial_name}")
         started, count = time.monotonic(), 0
         while self._waiting and time.monotonic() - started < REPORT_EVERY_S:
             fit = self._waiting.pop(0)
             try:
+                require_visible(self._landmarks)
                 if not self._data.is_finished(fit):  # It may be, when a trial starts again.
                     self._data.run(fit)
             except Exception as error:
@@ -79,8 +86,23 @@ class _Watcher(tune.Callback):
         return {}  # Tune pickles its callbacks, and a progress bar cannot be pickled.
 
 
+class _StopAtFirstError(tune.Stopper):
+    """A full disk or a lost bucket would fail every other trial too, each in its own time."""
+
+    def __init__(self) -> None:
+        self._failed = False
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        self._failed |= "failure" in result
+        return False
+
+    def stop_all(self) -> bool:
+        return self._failed
+
+
 def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) -> None:
     """Run every fit, or raise. `Tuner.fit` is silent about failed trials, so the store has the last word."""
+    cluster.require_worker()
     trials = _trials(fits)
     os.environ.update(TUNE_ENVIRONMENT)
     if not log.isEnabledFor(logging.DEBUG):
@@ -93,7 +115,7 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
     ):
         watcher = _Watcher(advance)
         tune.Tuner(
-            tune.with_parameters(FitTrial, data=data, trials=trials),
+            tune.with_parameters(type(stage, (FitTrial,), {}), data=data, trials=trials, landmarks=cluster.landmarks),
             param_space={"trial": tune.grid_search(list(range(len(trials))))},
             tune_config=tune.TuneConfig(
                 reuse_actors=True,
@@ -105,6 +127,7 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
                 name=stage,
                 storage_path=folder,
                 verbose=0,
+                stop=_StopAtFirstError(),
                 callbacks=[watcher],
                 failure_config=tune.FailureConfig(max_failures=TRIES - 1),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
@@ -138,7 +161,7 @@ def _name(fit: Fit) -> str:
 
 
 def _for_user(fit: Fit, error: Exception) -> Exception:
-    if isinstance(error, DamagedFileError | OSError):
+    if isinstance(error, DamagedFileError | InputError | OSError):
         return error
     cause = error if isinstance(error, DdrayError) else f"{type(error).__name__}: {error}"
     return DdrayError(f"A fit of {_name(fit)} failed: {cause}")

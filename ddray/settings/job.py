@@ -37,6 +37,8 @@ class ClusterSettings(Section):
     dashboard: bool = True
     stall_s: PositiveFloat = 120.0
     """How long a decoder may take over one frame before its worker is ended."""
+    wait_s: PositiveFloat = 900.0
+    """How long a cluster that has no suitable machine is given to add one."""
 
 
 class Settings(ExtractionSettings):

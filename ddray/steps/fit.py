@@ -1,8 +1,10 @@
 """One model fitted on one split, with its result kept in the store."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from ddray import storage
 from ddray.arrays import Array, FloatArray, IntArray
 from ddray.data.formats import read_arrays, write_arrays
 from ddray.data.store import Store, read_all
-from ddray.errors import DdrayError
+from ddray.errors import DamagedFileError, DdrayError
 from ddray.evaluation.experiment import Point
 from ddray.evaluation.experiments import EXPERIMENTS
 from ddray.evaluation.folds import Split
@@ -19,6 +21,9 @@ from ddray.models.classify import can_read, classify
 from ddray.steps.describe import DescribedClips
 
 DETAIL = "detail/"
+MODEL = "model-"
+
+Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,10 @@ class FitData:
         return self.store.finished("fits", self.folder)
 
     def is_finished(self, fit: Fit) -> bool:
-        path = self._file(fit.file_name)
-        return storage.exists(path) and storage.file_info(path).size > 0
+        try:
+            return storage.file_info(self._file(fit.file_name)).size > 0
+        except FileNotFoundError:
+            return False
 
     def run(self, fit: Fit) -> None:
         model = EXPERIMENTS[fit.experiment].build(fit.point, self.label_count, fit.seed)
@@ -81,19 +88,34 @@ class FitData:
             raise DdrayError("its probabilities are not finite")
         details = model.details() if hasattr(model, "details") else {}
         if fit.keeps_model:
-            write_arrays(self._file(f"model-{fit.file_name}"), model.state())
+            write_arrays(self._file(MODEL + fit.file_name), model.state())
         arrays = {"probabilities": probabilities, **{DETAIL + name: array for name, array in details.items()}}
         write_arrays(self._file(fit.file_name), arrays)
 
     def results(self, fits: Sequence[Fit]) -> list[FitResult]:
-        return read_all(self._read_result, [self._file(fit.file_name) for fit in fits])
+        return self._read(self._read_result, [fit.file_name for fit in fits])
 
     def model_state(self, fit: Fit) -> dict[str, Array]:
         try:
-            return read_all(read_arrays, [self._file(f"model-{fit.file_name}")])[0]
-        except DdrayError:
+            return self._read(read_arrays, [MODEL + fit.file_name])[0]
+        except DamagedFileError:
             storage.remove(self._file(fit.file_name))  # The fit counts as finished while its result is there.
             raise
+
+    def _read(self, read: Callable[[str], Content], names: Sequence[str]) -> list[Content]:
+        try:
+            return read_all(read, map(self._file, names))
+        except DamagedFileError:
+            self._remove_damaged()
+            raise
+
+    def _remove_damaged(self) -> None:
+        """Damage seldom comes alone, and each pass that mends some starts a search."""
+        names = self.finished()
+        with suppress(DamagedFileError):
+            read_all(lambda path: len(read_arrays(path)), map(self._file, names))
+        for name in names - self.finished():
+            storage.remove(self._file(name.removeprefix(MODEL)))
 
     @staticmethod
     def _read_result(path: str) -> FitResult:

@@ -5,7 +5,6 @@ import re
 
 from ddray import storage
 from ddray.keys import make_key
-from ddray.video.reading import failures_as_os_errors
 from ddray.video.source import Source
 
 _BLOCK_BYTES = 1 << 20
@@ -25,7 +24,7 @@ def content_id(source: Source) -> str:
 
 def _digest(path: str) -> str:
     digest = hashlib.sha256()
-    with failures_as_os_errors(), storage.open_file(path) as file:
+    with storage.open_file(path) as file:
         while block := file.read(_BLOCK_BYTES):
             digest.update(block)
     return digest.hexdigest()

@@ -12,7 +12,6 @@ from ddray import storage
 from ddray.arrays import Image
 from ddray.errors import VideoError
 from ddray.video.limits import MAX_SIDE, check_frame_size, check_length
-from ddray.video.reading import failures_as_os_errors
 from ddray.video.source import CHUNK_S, Source, VideoInfo
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
@@ -39,8 +38,7 @@ def probe_images(source: Source) -> VideoInfo:
 
 def read_image(path: str) -> Image | None:
     """Return the upright picture as RGB, or None if the file is damaged."""
-    with failures_as_os_errors():
-        content = storage.read_bytes(path)
+    content = storage.read_bytes(path)
     try:
         with warnings.catch_warnings(action="ignore"), PillowImage.open(io.BytesIO(content), formats=_FORMATS) as image:
             check_frame_size(*image.size)

@@ -1,4 +1,4 @@
-"""Reading a recording's bytes, so that a failure of storage is always an OSError."""
+"""Reading a recording's bytes, so that a failure of storage is never taken for the video's fault."""
 
 import os
 from collections.abc import Iterator
@@ -6,17 +6,7 @@ from contextlib import contextmanager
 from typing import IO
 
 from ddray import storage
-
-
-@contextmanager
-def failures_as_os_errors() -> Iterator[None]:
-    """S3 clients raise kinds of their own, such as when the server is down."""
-    try:
-        yield
-    except OSError:
-        raise
-    except Exception as error:
-        raise _unreadable(error) from error
+from ddray.errors import StorageError
 
 
 class Reader:
@@ -53,17 +43,13 @@ class Reader:
         return self._position
 
     def check(self) -> None:
+        if isinstance(self._failure, StorageError):
+            raise self._failure
         if self._failure:
-            raise _unreadable(self._failure) from self._failure
+            raise OSError(f"the file could not be read: {self._failure}") from self._failure
 
 
 @contextmanager
 def open_reader(path: str) -> Iterator[Reader]:
-    with failures_as_os_errors():
-        file = storage.open_file(path)
-    with file:
+    with storage.open_file(path) as file:
         yield Reader(file)
-
-
-def _unreadable(cause: Exception) -> OSError:
-    return OSError(f"the file could not be read: {cause}")

@@ -77,18 +77,4 @@ def write_video(path: str, frame_rate: float = 30.0) -> Iterator[VideoWriter]:
             writer = VideoWriter(container, frame_rate)
             yield writer
             writer._finish()
-        _publish(local, path)
-
-
-def _publish(local: Path, path: str) -> None:
-    files = storage.filesystem(path)
-    if storage.is_remote(path):
-        files.put_file(str(local), path)
-        return
-    files.makedirs(str(Path(path).parent), exist_ok=True)
-    partial = f"{path}.{local.parent.name}{storage.PARTIAL_SUFFIX}"
-    try:
-        files.put_file(str(local), partial)
-        Path(partial).replace(path)
-    finally:
-        storage.remove(partial)
+        storage.copy_in(local, path)

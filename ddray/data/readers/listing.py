@@ -1,11 +1,9 @@
 """What folders hold, asked of the storage as seldom as possible."""
 
-import os
 import posixpath
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -92,12 +90,11 @@ class Listing:
     def folder(self, path: str) -> Folder:
         """Return what lies directly in `path`. A missing folder is empty."""
         if path not in self._folders and self._whole_trees.isdisjoint(_upwards(path)):
-            if not storage.is_remote(path):
-                self._folders[path] = _list_local(path)
-            elif busy := self._busy_prefix(path):
+            if storage.is_remote(path) and (busy := self._busy_prefix(path)):
                 self.tree(busy)
             else:
-                self._folders[path] = _list_remote(path)
+                files, subfolders = storage.list_folder(path)
+                self._folders[path] = Folder({posixpath.basename(file.path): file for file in files}, subfolders)
         return self._folders[path]
 
     def resolve(self, path: str) -> str | None:
@@ -140,31 +137,3 @@ def _upwards(path: str) -> Iterator[str]:
     yield path
     while (parent := posixpath.dirname(path)) not in (path, "s3:"):
         yield (path := parent)
-
-
-def _list_local(path: str) -> Folder:
-    folder = Folder()
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as children:
-        for child in children:
-            if child.is_dir():
-                folder.subfolders.add(child.name)
-            elif child.is_file():
-                status = child.stat()
-                folder.files[child.name] = FileInfo(
-                    storage.join(path, child.name), status.st_size, str(status.st_mtime)
-                )
-    return folder
-
-
-def _list_remote(path: str) -> Folder:
-    folder = Folder()
-    with suppress(FileNotFoundError):
-        for child in storage.filesystem(path).ls(path, detail=True):
-            name = posixpath.basename(child["name"])
-            if not name or path == storage.S3_PREFIX + child["name"]:  # a folder's marker, or a file listing itself
-                continue
-            if child["type"] == "directory":
-                folder.subfolders.add(name)
-            else:
-                folder.files[name] = FileInfo(storage.join(path, name), child["size"], str(child.get("ETag")))
-    return folder

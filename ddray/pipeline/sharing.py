@@ -1,0 +1,103 @@
+"""Refusing, before any work, files that a cluster's workers cannot reach and results that would vanish."""
+
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ddray import storage
+from ddray.errors import InputError
+from ddray.pipeline.cluster import Cluster
+from ddray.pipeline.landmarks import Landmark, require_visible
+
+JOB_FOLDERS = "/runtime_resources/working_dir_files/"
+SAMPLED_FILES = 8
+SHARED_PLACE = f"an {storage.S3_PREFIX} address, or a folder that every machine mounts at the same path"
+
+
+@contextmanager
+def shared_store(cluster: Cluster, store: str) -> Iterator[None]:
+    """Each machine could have a store of its own at that path, so they are asked for a file made just now."""
+    if storage.is_remote(store) or not cluster.is_running:
+        yield
+        return
+    refusal = f"The cluster's machines do not share the store {store}. Give --store {SHARED_PLACE}."
+    with _new_file_in(store) as token:
+        cluster.landmarks.append(_check_on_every_machine(cluster, (token,), refusal))
+        yield
+
+
+def require_shared(cluster: Cluster, what: str, files: Sequence[str]) -> None:
+    """Refuse `files`, of which `what` is made, unless the workers can read them."""
+    local = [path for path in files if not storage.is_remote(path)]
+    if local and cluster.is_running:
+        sample = tuple(local[:: max(1, len(local) // SAMPLED_FILES)])
+        refusal = f"The cluster's machines do not share {what}. Copy it to {SHARED_PLACE}."
+        cluster.landmarks.append(_check_on_every_machine(cluster, sample, refusal))
+
+
+def require_lasting_output(cluster: Cluster, out: str) -> None:
+    if storage.is_remote(out):
+        storage.exists(out)  # Wrong credentials or a missing bucket should not wait for the results.
+        return
+    refuse_temporary(out, "--out")
+    if cluster.is_running and _other_machines(cluster):
+        refusal = f"{out} is on one machine of the cluster, and would vanish with it. Give --out {SHARED_PLACE}."
+        with _new_file_in(str(_nearest_folder(out))) as token:
+            _check_on_every_machine(cluster, (token,), refusal)
+
+
+def refuse_temporary(path: str, option: str) -> None:
+    if storage.is_remote(path):
+        return
+    if JOB_FOLDERS in f"{os.path.realpath(path)}/":
+        raise InputError(
+            f"{path} lies in the job's temporary working directory, and would vanish with it. "
+            f"Give {option} an absolute path or an {storage.S3_PREFIX} address."
+        )
+    in_ray_pod = {"KUBERNETES_SERVICE_HOST", "RAY_CLUSTER_NAME"} <= os.environ.keys()
+    if in_ray_pod and _nearest_folder(path).stat().st_dev == os.stat("/").st_dev:
+        raise InputError(f"{path} lies in this pod, and would vanish with the cluster. Give {option} {SHARED_PLACE}.")
+
+
+def _check_on_every_machine(cluster: Cluster, files: tuple[str, ...], refusal: str) -> Landmark:
+    nodes = _other_machines(cluster)
+    import ray
+    from ray.exceptions import RayError, RayTaskError
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    landmark = Landmark(files, ray.get_runtime_context().get_node_id(), refusal)
+    look = ray.remote(num_cpus=0, name="Checking shared files")(require_visible)
+    pinned = (look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)) for node in nodes)
+    for answer in [task.remote([landmark]) for task in pinned]:
+        with suppress(RayError):  # A machine that has gone, or cannot start a worker, is a later stage's concern.
+            try:
+                ray.get(answer)
+            except RayTaskError as error:
+                if isinstance(error.cause, InputError):
+                    raise InputError(refusal) from None
+    return landmark
+
+
+def _other_machines(cluster: Cluster) -> list[str]:
+    """Those that take work. A cluster that has yet to grow is made to, since its first worker is the one to ask."""
+    cluster.require_worker()
+    import ray
+
+    own = ray.get_runtime_context().get_node_id()
+    return [node for node, resources in cluster.nodes().items() if node != own and resources.get("CPU")]
+
+
+@contextmanager
+def _new_file_in(folder: str) -> Iterator[str]:
+    path = storage.join(folder, f".{uuid.uuid4().hex}{storage.PARTIAL_SUFFIX}")
+    storage.write_bytes(path, b"")
+    try:
+        yield path
+    finally:
+        storage.remove(path)
+
+
+def _nearest_folder(path: str) -> Path:
+    return next(folder for folder in (Path(path), *Path(path).parents) if folder.is_dir())

@@ -1,0 +1,56 @@
+"""The worker's side of a stage."""
+
+import logging
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ddray.errors import DamagedFileError, DdrayError, VideoError
+
+log = logging.getLogger(__name__)
+
+Batch = list[tuple[int, Any]]
+"""Items or their outcomes, each with its position."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+class Worker:
+    """Starts with its first batch, so that a failure to import or load comes back like any other."""
+
+    def __init__(self, pickled_start: bytes) -> None:
+        self._pickled_start = pickled_start
+        self._work: Callable[[Any], Any] | None = None
+
+    def run(self, batch: Batch) -> Batch:
+        try:
+            self._work = self._work or pickle.loads(self._pickled_start)()
+        except Exception as error:
+            log.exception("The worker could not start")
+            why = DdrayError(f"A worker could not start: {type(error).__name__}: {error}")
+            return [(position, error if isinstance(error, DdrayError) else why) for position, _ in batch]
+        return list(attempt(self._work, batch))
+
+
+def attempt(work: Callable[[Any], Any], batch: Batch) -> Iterator[tuple[int, Any]]:
+    """Yield a result or a Failed for each item, up to the first error that concerns the whole job."""
+    for position, item in batch:
+        try:
+            outcome = work(item)
+        except VideoError as error:
+            outcome = Failed(str(error))
+        except DamagedFileError as error:
+            outcome = error  # Going on finds the other damaged files in this same pass.
+        except DdrayError as error:
+            yield position, error
+            return
+        except OSError as error:  # The store's own failures are DdrayErrors, so this is the input's.
+            outcome = Failed(str(error))
+        except Exception as error:
+            log.debug("Unexpected error", exc_info=True)
+            outcome = Failed(f"unexpected {type(error).__name__}: {error}")
+        yield position, outcome

@@ -1,0 +1,53 @@
+"""The names of files, local or on S3."""
+
+import os
+import posixpath
+from dataclasses import dataclass
+from pathlib import Path
+
+from ddray.errors import InputError
+from ddray.storage.credentials import USER_AND_PASSWORD, without_credentials
+
+S3_PREFIX = "s3://"
+PARTIAL_SUFFIX = ".partial"
+"""Of files that listings leave out."""
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class FileInfo:
+    path: str
+    size: int
+    stamp: str
+    """The ETag or the modification time: it changes when the content does."""
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith(S3_PREFIX)
+
+
+def absolute(path: PathLike) -> str:
+    """Return the form of `path` that means the same on every worker, with forward slashes."""
+    text = os.fspath(path)
+    if is_remote(text):
+        return _absolute_address(text)
+    if "://" in text:
+        raise InputError(f'"{without_credentials(text)}" is neither a local path nor an {S3_PREFIX} address.')
+    return Path(os.path.abspath(os.path.expanduser(text))).as_posix()
+
+
+def join(folder: str, *names: str) -> str:
+    return posixpath.join(folder, *names)
+
+
+def _absolute_address(text: str) -> str:
+    if USER_AND_PASSWORD.search(text):
+        raise InputError(
+            f'"{without_credentials(text)}" holds credentials, which would end up in logs and results. '
+            "Give them as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    place = posixpath.normpath(text.removeprefix(S3_PREFIX))
+    if place.startswith((".", "/")):
+        raise InputError(f'"{text}" names no bucket. An address reads {S3_PREFIX}bucket/folder.')
+    return S3_PREFIX + place

@@ -1,0 +1,95 @@
+"""One request to S3: repeated through an outage, and its failure put in words that the user can act on."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import aiohttp
+from botocore import exceptions as boto
+from botocore.parsers import ResponseParserError
+
+from ddray.errors import MissingBucketError, StorageError
+from ddray.storage.credentials import without_credentials
+from ddray.storage.paths import S3_PREFIX
+
+log = logging.getLogger(__name__)
+
+PATIENCE_S = 30
+FIRST_PAUSE_S = 0.1
+LONGEST_PAUSE_S = 2.0
+CREDENTIALS_ADVICE = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile or role, on every machine."
+
+_NO_ANSWER = (
+    *(ConnectionError, TimeoutError, aiohttp.ClientError, ResponseParserError),
+    *(boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError),
+)
+_BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
+_FULL_STATUS = 507
+_WRONG_CREDENTIALS = (
+    *("InvalidAccessKeyId", "SignatureDoesNotMatch", "RequestTimeTooSkewed"),
+    *("ExpiredToken", "InvalidToken", "InvalidTokenId"),
+)
+
+Answer = TypeVar("Answer")
+
+
+def bucket_of(path: str) -> str:
+    return path.removeprefix(S3_PREFIX).partition("/")[0]
+
+
+def request(path: str, send: Callable[[], Answer], writes: bool = False) -> Answer:
+    pause_s, deadline = FIRST_PAUSE_S, None
+    while True:
+        try:
+            return send()
+        except Exception as error:  # The S3 client's errors share no base.
+            if not _may_pass(error):
+                raise _explained(error, path, writes) from None
+            deadline = deadline or time.monotonic() + PATIENCE_S
+            if time.monotonic() > deadline:
+                raise StorageError(
+                    f"S3 did not answer for {PATIENCE_S} s about {path}: {_said(error)}. "
+                    "Check the network and AWS_ENDPOINT_URL; the same command resumes."
+                ) from None
+            if pause_s < LONGEST_PAUSE_S <= 2 * pause_s:
+                log.warning("S3 does not answer about %s. Trying for up to %d s.", path, PATIENCE_S)
+        time.sleep(pause_s)
+        pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+
+
+def _may_pass(error: Exception) -> bool:
+    status, code = _response(error)
+    return status in _BUSY_STATUSES or code == "RequestTimeout" or (not status and isinstance(error, _NO_ANSWER))
+
+
+def _explained(error: Exception, path: str, writes: bool) -> OSError:
+    status, code = _response(error)
+    bucket = bucket_of(path)
+    if code == "NoSuchBucket" or (isinstance(error, FileNotFoundError) and path == S3_PREFIX + bucket):
+        return MissingBucketError(f'There is no bucket "{bucket}" for {path}. Create it, or check AWS_ENDPOINT_URL.')
+    if code in _WRONG_CREDENTIALS:  # The server's own words may quote the key.
+        return StorageError(f"S3 refused the credentials for {path} ({code}). {CREDENTIALS_ADVICE}")
+    if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
+        return StorageError(f"No credentials were found for {path}. {CREDENTIALS_ADVICE}")
+    if status == _FULL_STATUS:
+        return StorageError.full(path)
+    if writes or not isinstance(error, OSError):
+        return StorageError(f"Cannot {'write' if writes else 'read'} {path}: {_said(error)}.")
+    if isinstance(error, FileNotFoundError):
+        return FileNotFoundError(f"{path} does not exist")
+    kind = PermissionError if isinstance(error, PermissionError) else OSError
+    return kind(f"Cannot read {path}: {_said(error)}.")
+
+
+def _response(error: Exception) -> tuple[int | None, str | None]:
+    """Return the HTTP status and S3's error code, which s3fs keeps in the cause of its own error."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, boto.ClientError):
+        cause = cause.__cause__
+    response = getattr(cause, "response", {})
+    return response.get("ResponseMetadata", {}).get("HTTPStatusCode"), response.get("Error", {}).get("Code")
+
+
+def _said(error: Exception) -> str:
+    return without_credentials(" ".join(str(error).split()) or type(error).__name__).rstrip(".")
