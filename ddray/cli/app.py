@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ddray.cli import datasets, evaluation, footage, models
+from ddray.cli import datasets, detection, evaluation, footage, models
 from ddray.cli.output import tell
 from ddray.errors import DdrayError
 
@@ -21,6 +21,7 @@ for name, command in {
     "report": evaluation.report,
     "train": models.train,
     "predict": models.predict,
+    "detect": detection.detect,
     "render": footage.render,
 }.items():
     app.command(name)(command)

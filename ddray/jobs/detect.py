@@ -1,0 +1,7 @@
+"""`ddray detect` as a Ray job."""
+
+from ddray.cli.app import run_as_job
+from ddray.cli.detection import detect
+
+if __name__ == "__main__":
+    run_as_job(detect)
