@@ -1,0 +1,47 @@
+from datetime import datetime
+
+from ddray.data.detection import Detection, DetectionInfo, events_table
+from ddray.data.events import Event, Timeline
+from ddray.evaluation.event_summary import performers_table, videos_table
+from ddray.report.timeline_page import MOST_TIMELINES, RESOLUTION, timeline_page
+from tests.browser import open_page
+
+MARKUP = '"><img src=x onerror=alert(1)>'
+
+
+def page_of(timelines):
+    fields = dict.fromkeys(("key", "model", "experiment", "input"), MARKUP) | {"settings": {}, "video_keys": {}}
+    info = DetectionInfo(
+        **fields,
+        labels=["safe", MARKUP],
+        normal="safe",
+        distractions=[MARKUP],
+        scores=None,
+        failures=[{"input": MARKUP, "reason": MARKUP}],
+        notes=[MARKUP],
+    )
+    summaries = (table(timelines, "safe", [MARKUP]) for table in (videos_table, performers_table))
+    return timeline_page(Detection("", info, events_table(timelines), *summaries), timelines)
+
+
+def alternating(video, count):
+    events = [Event(2 * n, 2 * n + 2, MARKUP if n % 2 else "safe", 0.9) for n in range(count)]
+    return Timeline(video, MARKUP, datetime(2024, 3, 1), events)
+
+
+def test_marks_lie_at_their_times_and_names_stay_text(tmp_path):
+    (tmp_path / "page.html").write_text(page_of([alternating("calm", 1), alternating(MARKUP, 4)]))
+    with open_page(tmp_path / "page.html") as visit:
+        assert visit.page.locator(".timeline h3").all_inner_texts() == [MARKUP, "calm"]
+        lane = visit.page.locator(".lane.distracted")
+        whole, mark = lane.bounding_box(), lane.locator("span").first.bounding_box()
+        assert round((mark["x"] - whole["x"]) / whole["width"], 2) == round(mark["width"] / whole["width"], 2) == 0.25
+        assert visit.page.locator("img").count() == 0
+        assert visit.errors == visit.requests == []
+
+
+def test_the_page_does_not_grow_with_the_footage():
+    page = page_of([alternating("long", 20_000), *(alternating(str(n), 2) for n in range(100))])
+    assert page.count('class="timeline"') == MOST_TIMELINES
+    assert page.count("<span") < 3 * RESOLUTION
+    assert "0 videos" in page_of([])
