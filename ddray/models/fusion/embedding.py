@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+import scipy  # Its parts load when they are first used.
 
 from ddray.arrays import Array, FloatArray
 from ddray.models.scaling import Standardiser
@@ -36,8 +36,11 @@ def fit_embedding(recipe: Recipe, sample: Array, random: np.random.Generator) ->
         # Nyström's approximation, which keeps the model's size and the cost of a prediction bounded.
         landmarks = _standardise(learned, random.permutation(sample)[:LANDMARKS])
         identity = np.eye(len(landmarks))
-        root = cholesky(_gaussian(landmarks, landmarks, recipe.gamma) + 1e-3 * identity)
-        learned |= {"landmarks": landmarks, "whitening": solve_triangular(root, identity).astype(np.float32)}
+        root = scipy.linalg.cholesky(_gaussian(landmarks, landmarks, recipe.gamma) + 1e-3 * identity)
+        learned |= {
+            "landmarks": landmarks,
+            "whitening": scipy.linalg.solve_triangular(root, identity).astype(np.float32),
+        }
     return learned
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
-from scipy.special import softmax
+import scipy  # Its parts load when they are first used.
 
 from ddray.arrays import Array, FloatArray, IntArray
 from ddray.features.descriptor import Clip
@@ -72,7 +72,7 @@ class Fusion:
             for weights, (name, learned) in zip(mixing, self._branches.items(), strict=True):
                 if name in clip:
                     logits += weights @ branch_scores(RECIPES[name], learned, clip[name])
-            row[self._state["labels"]] = softmax(logits)
+            row[self._state["labels"]] = scipy.special.softmax(logits)
         return probabilities
 
     def state(self) -> dict[str, Array]:

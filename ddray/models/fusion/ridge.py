@@ -1,7 +1,7 @@
 """Ridge regression on labels, with what it would have learned without each fold at little extra cost."""
 
 import numpy as np
-from scipy.linalg import inv
+import scipy  # Its parts load when they are first used.
 
 from ddray.arrays import FloatArray, IntArray
 
@@ -16,7 +16,7 @@ def ridge_weights(
     """
     kernel = rows @ rows.T
     kernel[np.diag_indices_from(kernel)] += penalties
-    inverse = inv(kernel, overwrite_a=True, check_finite=False)
+    inverse = scipy.linalg.inv(kernel, overwrite_a=True, check_finite=False)
     duals = np.repeat((inverse @ targets)[None], fold_count + 1, axis=0)
     for fold in np.unique(folds):
         held = np.flatnonzero(folds == fold)
