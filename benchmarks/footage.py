@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 
 from ddray.arrays import Image
 from ddray.demo import ACTIONS, draw_frames
@@ -23,7 +24,7 @@ def write_clip(path: Path, frames: int, size: tuple[int, int] | None = None, vid
     """Encode a drawn driver, or the first frames of `video`, which starts again when it has too few."""
     with write_video(str(path), FPS) as writer:
         for number, image in enumerate(islice(_endless(video), frames)):
-            writer.write(cv2.resize(image, size) if size else image, number / FPS)
+            writer.write(np.asarray(cv2.resize(image, size)) if size else image, number / FPS)
     return path
 
 
@@ -32,15 +33,21 @@ def write_loop(path: Path, clip: Path, least_s: float) -> Path:
     with av.open(clip) as source, av.open(path, "w") as target:
         original = source.streams.video[0]
         stream = target.add_stream_from_template(original)
+        assert original.time_base
         clip_s = original.frames / FPS
         for copy in range(math.ceil(least_s / clip_s)):
             source.seek(0)
             shift = round(copy * clip_s / original.time_base)
             for packet in source.demux(original):
-                if packet.size:
+                if packet.pts is not None and packet.dts is not None:
                     packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
                     target.mux(packet)
     return path
+
+
+def read_pictures(video: Path) -> Iterator[Image]:
+    with av.open(video) as container:
+        yield from (np.asarray(frame.to_ndarray(format="rgb24"), np.uint8) for frame in container.decode(video=0))
 
 
 def _endless(video: Path | None) -> Iterator[Image]:
@@ -48,5 +55,4 @@ def _endless(video: Path | None) -> Iterator[Image]:
         if video is None:
             yield from draw_frames(UNSEEN_DRIVER, [(action, ACTION_S) for action in ACTIONS], FPS, VGA)
         else:
-            with av.open(video) as container:
-                yield from (frame.to_ndarray(format="rgb24") for frame in container.decode(video=0))
+            yield from read_pictures(video)

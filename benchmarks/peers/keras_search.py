@@ -68,4 +68,5 @@ def time_fits(fits: Sequence[KerasFit], folder: Path) -> tuple[float, list[float
         ).fit()
     if results.errors:
         raise results.errors[0]
-    return min(result.metrics["start_s"] for result in results), [result.metrics["fit_s"] for result in results]
+    times = [results[number].metrics or {} for number in range(len(results))]
+    return min(each["start_s"] for each in times), [each["fit_s"] for each in times]

@@ -6,11 +6,11 @@ Keras runs only the network, with plain convolutions and the same weights, on pi
 
 from collections.abc import Iterator
 
-import av
 import cv2
 import numpy as np
 
 from benchmarks.comparison import Comparison, Target, alternate, cpu_timer
+from benchmarks.footage import read_pictures
 from benchmarks.peers.tensorflow_network import network_timer, tensorflow_on_one_thread
 from benchmarks.workload import Workload
 from ddray.video.frame import Frame
@@ -19,8 +19,7 @@ from ddray.vision.runtime import choose_runtime
 
 
 def compare(workload: Workload) -> Iterator[Comparison]:
-    with av.open(workload.clip(workload.size.frames // 30)) as clip:
-        frames = [Frame.from_rgb(frame.to_ndarray(format="rgb24")) for frame in clip.decode(video=0)]
+    frames = [Frame.from_rgb(picture) for picture in read_pictures(workload.clip(workload.size.frames // 30))]
     tensorflow_on_one_thread()
     yield _compare(workload, "vgg16", "VGG16", frames)
     yield _compare(workload, "inception", "Inception", frames)
