@@ -35,6 +35,7 @@ EVENTS = pa.schema(
         ("ended_at", pa.string()),
     ]
 )
+_PLAIN_FILES = ("events.csv", "videos.csv", "performers.csv", "scores.json", PAGE)
 _OWN_FILE = re.compile(r"[0-9a-f]{24}\.parquet")
 
 
@@ -94,6 +95,18 @@ class Detection:
 def events_table(timelines: Iterable[Timeline]) -> pa.Table:
     batches = [pa.RecordBatch.from_pylist(list(_event_rows(timeline)), EVENTS) for timeline in timelines]
     return pa.Table.from_batches(batches, EVENTS).combine_chunks()
+
+
+def refuse_to_lose_files(folder: str, inputs: Iterable[str], overwrite: bool) -> None:
+    """Raise if saving in `folder` would replace an input, or unasked a file that no detection wrote."""
+    paths = [storage.join(folder, name) for name in _PLAIN_FILES]
+    for path in set(paths).intersection(inputs):
+        raise InputError(f"{path} is an input, which is never overwritten. Choose another --out.")
+    # An interrupted detection has no marker yet, but writes events.parquet before the rest.
+    if overwrite or DETECTION.read(folder) or storage.exists(storage.join(folder, "events.parquet")):
+        return
+    for path in filter(storage.exists, paths):
+        raise InputError(f"{path} is not from a detection. Choose another --out, or replace it with --overwrite.")
 
 
 def earlier_events(folder: str, key: str, video_keys: Mapping[str, str]) -> dict[str, list[Event]]:

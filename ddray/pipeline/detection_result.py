@@ -14,6 +14,7 @@ from ddray.data.detection import (
     DetectionInfo,
     earlier_events,
     events_table,
+    refuse_to_lose_files,
     save_detection,
     write_probabilities,
 )
@@ -53,6 +54,7 @@ def detect_dataset(
     used = job.settings.model_dump(mode="json", include={"detect", "segment"} if uses_segments(model) else {"detect"})
     used["detect"]["normal"] = normal
     key = make_key(VERSION, model_key(model), model.info.clip_s, model.info.label_shares, used)
+    refuse_to_lose_files(out, (dataset.path, truth.path), overwrite)
     if not overwrite:
         DETECTION.refuse_to_replace(out, key)
     _refuse_unusable(truth, dataset)
@@ -76,6 +78,7 @@ def detect_dataset(
 
     spans = true_spans(truth, {path: recordings[path].info.duration_s for path in done}, actions, normal)
     notes = [*([SYNTHETIC] if model.info.synthetic else []), *truth_notes(truth, spans, actions, model.info.performers)]
+    notes += dict.fromkeys((*dataset.notes, *truth.notes))
     for note in notes:
         log.warning("%s", note)
     distractions = distractions_among(actions, normal)

@@ -1,0 +1,66 @@
+"""What `detect` refuses or warns of, whatever the model has learned."""
+
+import numpy as np
+import pytest
+
+import ddray
+from ddray.data.model_folder import ModelInfo, save_model
+from ddray.demo import write_recording
+from ddray.features.phog import PHOG_LENGTH
+from ddray.models.phog_knn import PhogKnn
+from tests.manifests import write_manifest
+
+
+@pytest.fixture
+def model(no_cluster, tmp_path):
+    """Neither label is named like normal driving."""
+    fitted = PhogKnn(label_count=2, seed=0)
+    fitted.fit([{"phog": row} for row in np.eye(2, PHOG_LENGTH)], np.arange(2), ["a", "b"])
+    info = ModelInfo(
+        key="",
+        experiment="phog-knn",
+        labels=["Fahren", "Essen"],
+        settings={},
+        extraction={},
+        pose_fingerprint=None,
+        performers=["a", "b"],
+        clip_s=3,
+        synthetic=True,
+        versions={},
+        nested_score={"accuracy": 0, "performers": 2, "clips": 2},
+    )
+    save_model(str(tmp_path / "model"), info, fitted.state())
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def video(tmp_path):
+    write_recording(str(tmp_path / "drive.mp4"), 0, [(None, 1)])
+    return tmp_path / "drive.mp4"
+
+
+def test_a_model_without_a_normal_label_is_refused_before_any_work(model, video, tmp_path):
+    with pytest.raises(ddray.InputError, match="--normal LABEL"):
+        ddray.detect(model, video, tmp_path / "out", store=tmp_path / "store")
+    assert not (tmp_path / "out").exists()
+    assert not list(tmp_path.rglob("*.parquet"))
+
+
+def test_a_users_own_files_in_the_output_folder_are_kept(model, video, tmp_path):
+    manifest = write_manifest(tmp_path / "videos.csv", [{"path": video.name}])
+    content = manifest.read_bytes()
+    with pytest.raises(ddray.InputError, match="is an input"):
+        ddray.detect(model, manifest, tmp_path, normal="Fahren", overwrite=True)
+    with pytest.raises(ddray.InputError, match="not from a detection"):
+        ddray.detect(model, video, tmp_path, normal="Fahren")
+    assert manifest.read_bytes() == content
+
+    ddray.detect(model, video, tmp_path, normal="Fahren", overwrite=True)
+    (tmp_path / "detection.json").unlink()  # as when the job is killed while it saves
+    assert ddray.detect(model, video, tmp_path, normal="Fahren").events["action"].to_pylist() == ["uncertain"]
+
+
+def test_a_column_that_is_not_read_is_told_of(model, video, tmp_path):
+    manifest = write_manifest(tmp_path / "drives.csv", [{"path": video.name, "recorded": "2024-03-01 08:15:00"}])
+    notes = ddray.detect(model, manifest, tmp_path / "out", normal="Fahren").info.notes
+    assert sum('"recorded"' in note for note in notes) == 1
