@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Unpack
 
 import pyarrow as pa
@@ -45,19 +45,12 @@ def segment(input: PathLike, out: PathLike, *, overwrite: bool = False, **option
     if manifest == dataset.path:
         raise InputError(f'"{out}" is the input. Choose another --out.')
     refuse_if_labelled(manifest)
-    # An earlier run's pictures, inside the input folder, look like numbered frames.
-    footage = (
-        each for each in dataset.entries if not f"{each.source.path}/".startswith(f"{pictures_folder(manifest)}/")
-    )
-    dataset = replace(dataset, entries=tuple(footage))
     return run_job(settings, lambda job: _segment(job, dataset, manifest, overwrite), manifest)
 
 
 def _segment(job: Job, dataset: Dataset, manifest: str, overwrite: bool) -> Segmentation:
     inventory = take_inventory(job, dataset, ["motion"])
     refuse(inventory.problems)
-    for warning in inventory.warnings:
-        log.warning("%s", warning)
     movements = find_spans(job, inventory)
     listed: list[tuple[str | None, Span]] = []
     for entry, clip in inventory.clips:

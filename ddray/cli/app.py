@@ -1,5 +1,8 @@
 """The `ddray` command."""
 
+import atexit
+import gc
+import io
 import logging
 import sys
 from collections.abc import Callable
@@ -10,6 +13,8 @@ import typer
 from ddray.cli import datasets, detection, evaluation, footage, models
 from ddray.cli.output import tell
 from ddray.errors import DdrayError
+
+GC_THRESHOLD = 100_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for name, command in {
@@ -55,6 +60,11 @@ def run_as_job(command: Callable[..., None]) -> None:
 
 def _run(program: typer.Typer) -> None:
     """Turn the errors that users can act on into a message and an exit status."""
+    # Imports make objects that live to the end. Searching them for garbage took a fifth of `ddray report`'s time.
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit the terminal's encoding.
     try:
         program()
     except (DdrayError, OSError) as error:

@@ -9,7 +9,7 @@ from typer import Option
 
 import ddray
 from ddray.cli.job_options import Dataset, Input, computing
-from ddray.cli.output import finish, say, tell
+from ddray.cli.output import finish, say
 from ddray.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,11 +38,7 @@ def extract(
 ) -> None:
     """Fill the store with keypoints, motion or image features. Finished work is skipped."""
     extraction = ddray.extract(input, features, **options)
-    rows = extraction.statuses.to_pylist()
-    for row in rows:
-        if row["message"] and row["status"] != "failed":
-            tell(f"warning: {row['video']}: {row['message']}")
-    counts = Counter(row["status"] for row in rows)
+    counts = Counter(extraction.statuses["status"].to_pylist())
     say(f"{counts['extracted']} extracted, {counts['stored']} already stored, {counts['failed']} failed")
     say(f"The store: {extraction.store}")
     finish(extraction.failures)

@@ -47,7 +47,7 @@ def answers_of(run: Run) -> list[Answers]:
     clips, _ = _encode(table, "clip")
     actions, _ = _encode(table, "action", labels)
     predicted, _ = _encode(table, "predicted", [*labels, NO_DRIVER])
-    probabilities = _view(table["probabilities"].combine_chunks().flatten()).reshape(len(table), len(labels))
+    probabilities = _view(table["probabilities"].combine_chunks().values).reshape(len(table), len(labels))
     # The row of a no_driver answer is all zero, so any of its columns will do.
     confidences = probabilities[np.arange(len(table)), np.minimum(predicted, len(labels) - 1)]
     repeats = _view(table["repeat"].combine_chunks())
@@ -65,13 +65,14 @@ def answers_of(run: Run) -> list[Answers]:
 
 def _encode(table: pa.Table, column: str, names: Sequence[str] | None = None) -> tuple[IntArray, Sequence[str]]:
     """Return each row's index in `names`. Those are sorted by default, so that the order of rows does not matter."""
-    encoded = table[column].dictionary_encode().combine_chunks()
-    found = encoded.dictionary.to_pylist()
+    # Arrow's own dictionary_encode imports its compute module, which takes longer than this does.
+    values = table[column].to_pylist()
+    found = dict.fromkeys(values)
     names = sorted(found) if names is None else names
     index = {name: position for position, name in enumerate(names)}
     if unknown := [name for name in found if name not in index]:
         raise InputError(f'The predictions have the {column} "{unknown[0]}", which is not of this run. Evaluate again.')
-    return np.array([index[name] for name in found])[_view(encoded.indices)], names
+    return np.array([index[name] for name in values]), names
 
 
 def _view(array: pa.Array) -> Array:

@@ -29,6 +29,7 @@ SAVE_INDEX_EVERY_S = 60
 BYTES_PER_TASK = 500e6
 FILES_PER_TASK = 100
 IN_PROCESS_BYTES = 200e6
+MOST_WARNINGS = 50
 
 
 @dataclass
@@ -97,7 +98,16 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
             else:
                 camera, keys = shared(settings.camera_for(source.path), source.kind == "openpose")
                 inventory.recordings[source.path] = Recording(source, camera, identity.content_id, identity.info, keys)
+    if wanted:  # `ddray check` has them among its results.
+        _warn([*dataset.notes, *inventory.warnings])
     return inventory
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings[:MOST_WARNINGS]:
+        log.warning("%s", warning)
+    if len(warnings) > MOST_WARNINGS:
+        log.warning("%d more warnings like these are not shown.", len(warnings) - MOST_WARNINGS)
 
 
 def _identify(job: Job, sources: Sequence[Source], in_process: bool) -> list[tuple[Source, Identity | Failed]]:

@@ -32,8 +32,6 @@ def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inve
     pose = json.loads(json.dumps(inventory.recipe.fingerprints.get("pose")))
     if pose and model.info.pose_fingerprint not in (None, pose):
         log.warning("The model was trained on poses from other weights, or another version of the estimator.")
-    for warning in inventory.warnings:
-        log.warning("%s", warning)
     return inventory
 
 

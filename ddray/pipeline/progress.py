@@ -32,6 +32,7 @@ def progress(stage: str, total: int, unit: str) -> Iterator[Advance]:
     )
     bar.add_task(stage, total=total)
     (task,) = bar.tasks
+    bar.advance(task.id, 0)  # Speed is measured from the first sample, and results come in bursts.
     logged_at = time.monotonic()
 
     def advance(count: int) -> None:

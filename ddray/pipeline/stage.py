@@ -1,5 +1,6 @@
 """Running one step over many items, so that each ends as done or as failed with a reason."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,9 +10,11 @@ from ddray.errors import DamagedFileError
 from ddray.pipeline.cluster import Cluster
 from ddray.pipeline.landmarks import Landmark, require_visible
 from ddray.pipeline.progress import progress
-from ddray.pipeline.worker import Batch, Failed, attempt
+from ddray.pipeline.worker import WARNING, Batch, Failed, attempt
 
 __all__ = ["TRIES", "Failed", "Stage", "run_stage"]
+
+log = logging.getLogger(__name__)
 
 TRIES = 3
 SHARES_PER_WORKER = 6
@@ -50,6 +53,9 @@ def run_stage(
             if not waiting:
                 break
             for position, outcome in _run_once(cluster, stage, list(waiting.items()), try_number > 0, in_process):
+                if position == WARNING:
+                    log.warning("%s", outcome)
+                    continue
                 if position not in waiting:  # A task can run twice after a node dies.
                     continue
                 item = waiting.pop(position)

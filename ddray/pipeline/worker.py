@@ -2,8 +2,11 @@
 
 import logging
 import pickle
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from logging.handlers import BufferingHandler
 from typing import Any
 
 from ddray.errors import DamagedFileError, DdrayError, VideoError
@@ -12,6 +15,8 @@ log = logging.getLogger(__name__)
 
 Batch = list[tuple[int, Any]]
 """Items or their outcomes, each with its position."""
+WARNING = -1
+"""In place of a position, marks a warning that the driver is to show."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,21 @@ class Worker:
             log.exception("The worker could not start")
             why = DdrayError(f"A worker could not start: {type(error).__name__}: {error}")
             return [(position, error if isinstance(error, DdrayError) else why) for position, _ in batch]
-        return list(attempt(self._work, batch))
+        with _warnings_kept() as records:
+            outcomes = list(attempt(self._work, batch))
+            return [*((WARNING, record.getMessage()) for record in records), *outcomes]
+
+
+@contextmanager
+def _warnings_kept() -> Iterator[list[logging.LogRecord]]:
+    """Users see a worker's own log only with --verbose."""
+    handler = BufferingHandler(capacity=sys.maxsize)
+    handler.setLevel(logging.WARNING)
+    logging.getLogger("ddray").addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logging.getLogger("ddray").removeHandler(handler)
 
 
 def attempt(work: Callable[[Any], Any], batch: Batch) -> Iterator[tuple[int, Any]]:

@@ -33,7 +33,7 @@ def composed(name: str) -> str:
 
 
 def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in CLUTTER
+    return name.startswith(".") or name in CLUTTER or name.endswith(".mhi.png")  # `ddray segment` draws those.
 
 
 @dataclass
