@@ -22,6 +22,7 @@ from ddray.evaluation.normal_label import normal_label
 from ddray.pipeline.inventory import take_inventory
 from ddray.pipeline.job import Job, run_job
 from ddray.report.detection_tables import score_rows
+from ddray.report.text import percent, printable
 from ddray.steps.trained_model import TrainedModel
 from ddray.video.decode import decode_chunk
 from ddray.video.write import write_video
@@ -64,7 +65,7 @@ def measure(job: Job, arguments: argparse.Namespace, folder: Path, normal: str) 
     for entry, span in take_inventory(job, read_dataset(arguments.dataset, job.settings.dataset), []).clips:
         clips[entry.performer].append((entry.action, span))
     job.cluster.start()
-    joined, alarmed, with_normal = defaultdict(list), defaultdict(set), set()
+    joined, alarmed, with_normal = defaultdict(dict), defaultdict(set), set()
     for fold, tested in enumerate(ddray.open_run(arguments.run).info.test_performers):
         truth, rows, videos = {}, [], folder / f"fold-{fold}"
         for performer in sorted(set(tested) - set(arguments.without.split(","))):
@@ -86,16 +87,20 @@ def measure(job: Job, arguments: argparse.Namespace, folder: Path, normal: str) 
                 if row["video"].startswith("joined"):
                     *spans, last = truth[row["video"]]
                     spans.append(replace(last, end_s=min(last.end_s, row["duration_s"])))
-                    joined[share].append((spans, events[row["video"]]))
+                    joined[share][row["performer"]] = spans, events[row["video"]]
                 else:
                     with_normal.add(row["performer"])
                     alarmed[share] |= {row["performer"]} if row["events"] else set()
 
     for share, recordings in joined.items():
         print(f"{arguments.experiment}, {len(recordings)} joined recordings, normal share {share or 'not set'}")
-        for name, value in score_rows(score_events(recordings, normal)):
+        for name, value in score_rows(score_events(recordings.values(), normal)):
             print(f"  {name}: {value}")
         print(f"  Performers whose normal clips raise an event: {len(alarmed[share])} of {len(with_normal)}")
+        for performer, recording in sorted(recordings.items()):
+            accuracy = percent(score_events([recording], normal).frame_accuracy)
+            alarm = ", an event in a normal clip" if performer in alarmed[share] else ""
+            print(f"    {printable(performer)}: {accuracy} right{alarm}")
 
 
 def model_path(arguments: argparse.Namespace, fold: int) -> str:
