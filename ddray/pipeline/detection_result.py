@@ -78,7 +78,7 @@ def detect_dataset(
 
     spans = true_spans(truth, {path: recordings[path].info.duration_s for path in done}, actions, normal)
     notes = [*([SYNTHETIC] if model.info.synthetic else []), *truth_notes(truth, spans, actions, model.info.performers)]
-    notes += dict.fromkeys((*dataset.notes, *truth.notes))
+    notes += [note for note in truth.notes if note not in dataset.notes]
     for note in notes:
         log.warning("%s", note)
     distractions = distractions_among(actions, normal)
@@ -97,7 +97,7 @@ def detect_dataset(
             for path, timeline in timelines.items()
             if path not in done
         ],
-        notes=[*notes, *inventory.warnings],
+        notes=[*notes, *dataset.notes, *inventory.warnings],
         video_keys={timeline.video: keys[path] for path, timeline in done.items()},
     )
     return _save(out, info, list(done.values()))
