@@ -20,10 +20,10 @@ def free_port():
 
 
 @contextmanager
-def head_node(*options):
+def head_node(*options, environment=None):
     """Yield the environment in which `ray job` finds the node."""
     with confined_to_this_machine():
-        environment = {**os.environ, "RAY_AUTH_MODE": "token"}
+        environment = {**os.environ, **(environment or {}), "RAY_AUTH_MODE": "token"}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
     environment["DDRAY_CACHE"] = str(Path(environment["HOME"]).parent)
     subprocess.run([RAY, "get-auth-token", "--generate"], env=environment, check=True, capture_output=True)

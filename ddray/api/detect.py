@@ -32,4 +32,4 @@ def detect(
     dataset = read_inputs(input, settings.dataset)
     labelled = read_inputs(truth, settings.dataset) if truth else dataset
     folder = storage.absolute(out)
-    return run_job(settings, lambda job: detect_dataset(job, dataset, labelled, trained, folder, overwrite))
+    return run_job(settings, lambda job: detect_dataset(job, dataset, labelled, trained, folder, overwrite), folder)

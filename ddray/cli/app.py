@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from ddray.cli import datasets, detection, evaluation, footage, models
-from ddray.cli.output import tell
+from ddray.cli.output import tell_error
 from ddray.errors import DdrayError
 
 GC_THRESHOLD = 100_000
@@ -69,5 +69,5 @@ def _run(program: typer.Typer) -> None:
         program()
     except (DdrayError, OSError) as error:
         logging.getLogger("ddray").debug("The error came from here:", exc_info=True)
-        tell("\n".join(f"error: {line}" for line in str(error).splitlines()))
+        tell_error(str(error))
         sys.exit(getattr(error, "exit_status", 1))

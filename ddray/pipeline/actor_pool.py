@@ -60,6 +60,7 @@ def _run_wave(stage: Stage, start: bytes, wave: Sequence[Batch], size: int) -> I
             max_task_retries=0,
         )
     statuses.set_name(stage.name)
+    status: Any
     for status in statuses.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
         yield from map(pickle.loads, status["outcomes"].to_pylist())
 

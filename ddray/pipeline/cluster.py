@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ddray import storage
 from ddray.errors import DdrayError, InputError
@@ -75,7 +76,8 @@ class Cluster:
         import ray
 
         log.info("%s. Waiting up to %g s for it to grow.", lack, self.settings.wait_s)
-        demand = ray.remote(num_cpus=1, num_gpus=gpus, name="Waiting for a machine")(lambda: None).remote()
+        nothing: Any = ray.remote(lambda: None)
+        demand = nothing.options(name="Waiting for a machine", num_cpus=1, num_gpus=gpus).remote()
         ray.wait([demand], timeout=self.settings.wait_s)
         ray.cancel(demand)
         if not self._places(gpus):

@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 def run_one_at_a_time(cluster: Cluster, stage: Stage, start: bytes, items: Batch) -> Iterator[tuple[int, Any]]:
     """Yield the outcomes of the items whose actor lived. Raise if actors die before they are given any."""
-    kind = ray.remote(num_cpus=1, num_gpus=stage.gpus_per_worker)(type(f"{stage.name} again", (Worker,), {}))
+    named_worker: Any = type(f"{stage.name} again", (Worker,), {})
+    kind: Any = ray.remote(num_cpus=1, num_gpus=stage.gpus_per_worker)(named_worker)
     workers = min(cluster.worker_count(stage.gpus_per_worker), cluster.capacity(stage.gpus_per_worker))
     queued = list(reversed(items))
     running: dict[ray.ObjectRef, tuple[Any, bool]] = {}

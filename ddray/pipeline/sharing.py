@@ -3,8 +3,9 @@
 import os
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ddray import storage
 from ddray.errors import InputError
@@ -64,19 +65,19 @@ def refuse_temporary(path: str, option: str) -> None:
 def _check_on_every_machine(cluster: Cluster, files: tuple[str, ...], refusal: str) -> Landmark:
     nodes = _other_machines(cluster)
     import ray
-    from ray.exceptions import RayError, RayTaskError
+    from ray.exceptions import RayError
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     landmark = Landmark(files, ray.get_runtime_context().get_node_id(), refusal)
-    look = ray.remote(num_cpus=0, name="Checking shared files")(require_visible)
-    pinned = (look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)) for node in nodes)
-    for answer in [task.remote([landmark]) for task in pinned]:
-        with suppress(RayError):  # A machine that has gone, or cannot start a worker, is a later stage's concern.
-            try:
-                ray.get(answer)
-            except RayTaskError as error:
-                if isinstance(error.cause, InputError):
-                    raise InputError(refusal) from None
+    look: Any = ray.remote(require_visible)
+    places = (NodeAffinitySchedulingStrategy(node, soft=False) for node in nodes)
+    tasks = (look.options(name="Checking shared files", num_cpus=0, scheduling_strategy=place) for place in places)
+    for answer in [task.remote([landmark]) for task in tasks]:
+        try:
+            ray.get(answer)
+        except RayError as error:  # A machine that has gone, or cannot start a worker, is a later stage's concern.
+            if isinstance(error, InputError):
+                raise InputError(refusal) from None
     return landmark
 
 

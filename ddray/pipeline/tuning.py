@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any
 
-import ray
 from ray import tune
+from ray._raylet import setproctitle  # type: ignore[attr-defined]
 
 from ddray.errors import DamagedFileError, DdrayError, InputError
 from ddray.evaluation.experiments import EXPERIMENTS
@@ -50,7 +50,7 @@ class FitTrial(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         # An actor outlives its trial, so the dashboard has the trial's name only as the title of its process.
-        ray._raylet.setproctitle(f"ray::{type(self).__name__} {self.trial_name}")
+        setproctitle(f"ray::{type(self).__name__} {self.trial_name}")
         started, count = time.monotonic(), 0
         while self._waiting and time.monotonic() - started < REPORT_EVERY_S:
             fit = self._waiting.pop(0)
@@ -114,8 +114,9 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
         redirect_stdout(sys.stderr if log.isEnabledFor(logging.DEBUG) else io.StringIO()),  # Tune always prints.
     ):
         watcher = _Watcher(advance)
+        trainable: Any = tune.with_parameters(FitTrial, data=data, trials=trials, landmarks=cluster.landmarks)
         tune.Tuner(
-            tune.with_parameters(type(stage, (FitTrial,), {}), data=data, trials=trials, landmarks=cluster.landmarks),
+            type(stage, (trainable,), {}),  # The dashboard shows the class's name.
             param_space={"trial": tune.grid_search(list(range(len(trials))))},
             tune_config=tune.TuneConfig(
                 reuse_actors=True,

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import sysconfig
@@ -18,7 +17,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_when_installed_outside_the_checkout(no_cluster, tmp_path, origin):
+def test_the_demo_runs_when_installed_outside_the_checkout(no_cluster, demo_store, tmp_path, origin):
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, CHECKOUT)
         (package,) = tmp_path.glob("*.whl")
@@ -33,8 +32,7 @@ def test_the_demo_runs_when_installed_outside_the_checkout(no_cluster, tmp_path,
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     assert run(python, "-c", "import ddray; print(ddray.__file__)", cwd=tmp_path).startswith(str(venv))
 
-    # With the store of the other tests, the second install would have nothing left to compute.
-    report = run(venv / "bin" / "ddray", "demo", "--store", tmp_path / "store", cwd=tmp_path, env=os.environ)
+    report = run(venv / "bin" / "ddray", "demo", cwd=tmp_path)
     assert "The data is synthetic" in report
     assert all(name in report for name in ("adf-key-lstm", "adf-key-svm", "phog-rf"))
     run(venv / "bin" / "ddray", "report", "--format", "html", cwd=tmp_path)

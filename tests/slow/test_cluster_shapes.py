@@ -1,0 +1,78 @@
+"""Clusters that lack a worker, a GPU or the job's files."""
+
+import shutil
+
+import pytest
+
+from tests.commands import run_ddray
+from tests.mobilenet import mobilenet_weights
+from tests.namespaces import with_own_disk
+from tests.slow.faults import CHEAP, finish, started
+from tests.slow.nodes import Nodes
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def nodes(no_cluster, faults):
+    with Nodes(faults.environment) as nodes:
+        yield nodes
+
+
+def config(folder, text):
+    (folder / "job.yaml").write_text(text)
+    return ["--config", folder / "job.yaml"]
+
+
+def test_files_that_the_workers_cannot_see_are_refused_before_any_work(nodes, faults, drawn_clips, tmp_path):
+    private = tmp_path / "head-only"
+    nodes.add(inside=with_own_disk(private))
+    shutil.copytree(drawn_clips, private / "clips")
+    for dataset, store, out, words in [
+        (drawn_clips, private, tmp_path, ["do not share the store", "--store an s3://"]),
+        (drawn_clips, tmp_path, private, ["would vanish", "--out an s3://"]),
+        (private / "clips", tmp_path, tmp_path, ["do not share the input", "Copy it to an s3://"]),
+    ]:
+        places = ["--store", store / "store", "--out", out / "run"]
+        stderr = run_ddray("eval", dataset, *CHEAP, *places, env=nodes.environment, expect=2).stderr
+        assert all(each in stderr for each in words)
+    assert faults.paths("probe") == []
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_a_machine_that_joins_later_must_share_the_store_too(nodes, faults, drawn_clips, tmp_path):
+    first, after_reading = nodes.add(), faults.hold("write", "/index/")
+    with started("extract", drawn_clips, "--features=motion", "--store", tmp_path, env=nodes.environment) as job:
+        after_reading.wait(job)
+        nodes.kill(first)
+        nodes.add(inside=with_own_disk(tmp_path))
+        after_reading.release()
+        assert "do not share the store" in finish(job, expect=2)
+
+
+def test_a_bare_head_waits_for_a_gpu_machine_whose_gpu_the_actors_share_and_trials_never_see(
+    nodes, faults, drawn_clips, tmp_path
+):
+    openpose = ["--pose", "openpose", "--pose-weights", mobilenet_weights(), "--fps", 1, "--store", tmp_path / "store"]
+    command = ["eval", drawn_clips, "--experiments", "adf-key-svm,phog-knn", "--quick", *openpose]
+    impatient = run_ddray(*command, *config(tmp_path, "cluster: {wait_s: 1}"), env=nodes.environment, expect=1)
+    assert "no machine with a CPU for a worker, and gained none in 1 s" in impatient.stderr
+
+    decoding = faults.hold("decode")
+    with started(*command, env=nodes.environment) as job:
+        assert "Waiting up to 900 s" in job.stderr.readline()
+        nodes.add(cpus=3, gpus=1)
+        decoding.wait(job, count=2)
+        decoding.release()
+        finish(job)
+    actors = {(event["pid"], event["gpus"]) for event in faults.events("decode")}
+    assert [gpus for _, gpus in actors] == ["0", "0"]  # Half a GPU each, so the third CPU stays free.
+    assert {event["gpus"] for event in faults.events("write", "/fits/") + faults.events("probe")} == {""}
+
+
+def test_a_private_cluster_refuses_gpus_that_it_does_not_have(no_cluster, drawn_clips, tmp_path):
+    options = [*config(tmp_path, "cluster: {gpus_per_worker: 1, dashboard: false}"), "--store", tmp_path]
+    run_ddray("check", drawn_clips, *options)
+    openpose = ["--pose", "openpose", "--pose-weights", mobilenet_weights()]
+    result = run_ddray("extract", drawn_clips, *openpose, *options, env={"CUDA_VISIBLE_DEVICES": ""}, expect=2)
+    assert "set cluster.gpus_per_worker to 0" in result.stderr
