@@ -71,7 +71,7 @@ def confusion_matrix(result: Score) -> Figure:
     matrix = result.confusion
     counts = np.array(matrix.counts)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    cell_inches = max(0.4 if len(counts) <= 12 else 0.24, 0.075 * len(str(counts.max())))
+    cell_inches = max(0.34 if len(counts) <= 12 else 0.24, 0.075 * len(str(counts.max())))
     figure, axes = new_axes(cell_inches * counts.shape[1], cell_inches * len(counts))
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     for row, column in zip(*np.nonzero(counts), strict=True):
@@ -94,7 +94,7 @@ def _experiment_axes(results: Sequence[Score], measure: str) -> tuple[Figure, Ax
         measure += f"\n{results[0].protocol}: the {SAME_PEOPLE}"
     axes.set(xlim=(0, 100), ylim=(len(results) - 0.3, -0.7), xlabel=measure)
     axes.grid(axis="x")
-    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="y", length=0, pad=6)
     return figure, axes
 
 

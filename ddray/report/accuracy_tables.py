@@ -52,14 +52,17 @@ def random_splits(findings: Findings) -> Table:
         )
         for result in findings.random_splits
     )
-    return table(
-        f"Random splits: the {SAME_PEOPLE}",
-        ["Experiment", "Protocol", "Unseen performers", "Same people", "SD", "Repeats"],
-        rows,
+    note = (
         "The mean and standard deviation over repeats, with fixed settings. A model here has already seen the "
-        "people that it is tested on, so this is not the accuracy to expect on a new driver.",
-        words=(0, 1),
+        "people that it is tested on, so this is not the accuracy to expect on a new driver."
     )
+    if any(result.accuracy < unseen.get(result.experiment, 0) for result in findings.random_splits):
+        note += (
+            " It can be the lower figure: when a person has one clip of an action, the model has seen that person "
+            "only doing the others."
+        )
+    header = ["Experiment", "Protocol", "Unseen performers", "Same people", "SD", "Repeats"]
+    return table(f"Random splits: the {SAME_PEOPLE}", header, rows, note, words=(0, 1))
 
 
 def beside_paper(findings: Findings, paper: Paper) -> Table:

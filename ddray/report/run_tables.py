@@ -36,7 +36,8 @@ def pose(findings: Findings) -> Table:
             ("Joints filled in, mean of clips with a driver", percent(coverage.filled_share)),
             ("Clips with no driver", f"{coverage.clips_without_driver:,}"),
         ]
-    return table("Pose", ["Measure", "Value"], rows)
+    note = "A hidden joint that the estimator places by itself, as BlazePose does, does not count as filled in."
+    return table("Pose", ["Measure", "Value"], rows, note)
 
 
 def forests(findings: Findings) -> Table:
@@ -59,7 +60,8 @@ def forests(findings: Findings) -> Table:
 
 def stage_times(findings: Findings) -> Table:
     rows = ((stage, f"{seconds:,.1f}") for stage, seconds in findings.stage_seconds.items())
-    return table("Time per stage", ["Stage", "Seconds"], rows)
+    note = "Clock time of the command that finished this run. Work that the store already held is not counted."
+    return table("Time per stage", ["Stage", "Seconds"], rows, note)
 
 
 def skipped(findings: Findings) -> Table:

@@ -92,6 +92,12 @@ def test_a_run_with_next_to_nothing_in_it(format):
     assert not re.search(r"\b(nan|NaN|None)\b", re.sub(r"base64,[^\"]*", "", text))
 
 
+def test_a_random_split_that_scores_lower_is_explained(run):
+    always_right = random_run(experiments={"phog-rf": 1.0})
+    assert "can be the lower figure" in render(always_right, "markdown")
+    assert "can be the lower figure" not in render(run, "markdown")
+
+
 def test_an_interval_of_no_width_is_explained(run):
     perfect = run_of([answer(name, name, "eating", "eating", LABELS) for name in "xy"], LABELS)
     assert "no certainty" in render(perfect, "markdown")
