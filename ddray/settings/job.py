@@ -16,6 +16,12 @@ from ddray.settings.extraction import Camera, CameraGroup, ExtractionSettings
 from ddray.settings.section import Section
 from ddray.settings.segment import SegmentSettings
 
+EXPECTED = {
+    "model_type": "Input should be indented `name: value` lines",
+    "tuple_type": "Input should be a list in square brackets",
+}
+"""YAML's words for what pydantic names in Python's."""
+
 
 class EvaluationSettings(Section):
     experiments: tuple[str, ...] | None = None
@@ -72,12 +78,23 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+class _EachNameOnce(yaml.SafeLoader):
+    """PyYAML keeps the last of two `camera:` headings, which would drop the first one's driver region unseen."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [name.value for name, _ in node.value]
+        for index, (name, _) in enumerate(node.value):
+            if name.value in names[:index]:
+                raise ValueError(f'line {name.start_mark.line + 1} sets "{name.value}" a second time. Join the two.')
+        return super().construct_mapping(node, deep)
+
+
 def read_config(path: storage.PathLike) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(storage.read_bytes(storage.absolute(path))) or {}
+        values = yaml.load(storage.read_bytes(storage.absolute(path)), _EachNameOnce) or {}
     except (FileNotFoundError, IsADirectoryError):
         raise InputError(f'The configuration "{path}" is not a file.') from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold settings as `name: value` lines.")
@@ -92,7 +109,7 @@ def make_settings(*layers: Mapping[str, Any]) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        raise InputError("\n".join(_explain(problem) for problem in error.errors())) from None
+        raise InputError("\n".join(dict.fromkeys(map(_explain, error.errors())))) from None
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,4 +130,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
     where = f"setting {'.'.join(names)}" if names else "settings"
     if problem["type"] == "value_error":
         return f"{where}: {problem['ctx']['error']}"
-    return f"{where}: {problem['msg']}, not {problem['input']!r}."
+    expected = EXPECTED.get(problem["type"], problem["msg"])
+    if names[-1:] == ["fps"]:
+        expected = 'Input should be "all" or a number above 0, up to 240'
+    return f"{where}: {expected}, not {problem['input']!r}."

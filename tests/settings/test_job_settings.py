@@ -19,13 +19,29 @@ def test_flags_win_over_the_file_and_leave_the_rest_of_it(tmp_path):
         ({"camra": {"mirror": True}}, 'Did you mean "camera"'),
         ({"cameras": [{"files": "a/*", "miror": True}]}, 'Did you mean "mirror"'),
         ({"pose": {"estimator": "open"}}, "'blazepose' or 'openpose', not 'open'"),
-        ({"fps": 0}, "fps"),
+        ({"fps": 0}, '^setting fps: Input should be "all" or a number above 0, up to 240, not 0.$'),
+        ({"pose": "openpose"}, "pose: .* `name: value` lines"),
+        ({"evaluation": {"experiments": "phog-rf"}}, "a list in square brackets"),
         ({"camera": {"driver_region": [0, 0, 320, 240]}}, "shares of the picture"),
     ],
 )
 def test_a_wrong_setting_is_named(values, message):
     with pytest.raises(InputError, match=message):
         make_settings(values)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("camera:\n  mirror: true\nfps: 5\ncamera:\n  track: 1\n", 'line 4 sets "camera" a second time'),
+        ("cameras:\n  - files: a\n    files: b\n", 'line 3 sets "files" a second time'),
+        ("store: 2020-13-45\n", "not valid YAML"),
+    ],
+)
+def test_a_file_that_cannot_be_taken_at_its_word_is_refused(tmp_path, text, message):
+    (tmp_path / "job.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        settings_from({"config": tmp_path / "job.yaml"})
 
 
 def test_a_camera_group_changes_only_what_it_sets():
