@@ -51,7 +51,7 @@ def full_eval(
 ) -> None:
     """`ddray eval` as a Ray job."""
     options |= {"out": out, "experiments": experiments, "seed": seed, "overwrite": overwrite}
-    _conclude(ddray.evaluate(dataset, quick=quick, **options) if dataset else ddray.run_demo(**options))
+    _conclude(ddray.run_demo(**options) if dataset is None else ddray.evaluate(dataset, quick=quick, **options))
 
 
 def report(
