@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 def evaluate_dataset(job: Job, dataset: Dataset, out: str, overwrite: bool) -> Run:
     settings = job.settings.evaluation
+    RUN.read(out)  # A file, or a run of a newer format, is refused before any work.
     named = experiments_named(settings.experiments)
     skipped = {each.name: reason for each in named if (reason := lacks_pictures(dataset, each))}
     experiments = _not_skipped(named, skipped)

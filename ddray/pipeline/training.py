@@ -18,6 +18,7 @@ from ddray.steps.search import Search, run_searches
 def train_model(
     job: Job, dataset: Dataset, experiment: Experiment, out: str, overwrite: bool
 ) -> tuple[ModelInfo, list[Failure]]:
+    MODEL.read(out)  # A file, or a model of a newer format, is refused before any work.
     _refuse(experiment, lacks_pictures(dataset, experiment))
     inventory = inspect_dataset(job, dataset, [experiment])
     key = result_key(job, inventory, [experiment])

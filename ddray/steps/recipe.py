@@ -12,6 +12,7 @@ from ddray.settings.job import Settings
 from ddray.video.source import Source
 from ddray.vision import backbones, dinov2
 from ddray.vision.estimators import ESTIMATORS
+from ddray.vision.openpose import json_files
 from ddray.vision.runtime import Runtime, choose_runtime
 
 BACKBONES = ("vgg16", "inception")
@@ -44,7 +45,7 @@ class Recipe:
         if feature == "pose":
             how["driver"] = self.settings.pose.driver
         if from_json:
-            return {**how, "json_frame_size": self.settings.dataset.frame_size}
+            return {**how, "algorithm": json_files.VERSION, "json_frame_size": self.settings.dataset.frame_size}
         how["algorithm"] = self.fingerprints[feature]
         if feature in self.runtimes:
             how["precision"] = self.runtimes[feature].precision

@@ -1,4 +1,7 @@
-"""Which of the people in view is the driver. Every pose estimator decides it here."""
+"""Which of the people in view is the driver. Every pose estimator decides it here.
+
+When the choice changes, raise the version of each estimator and of the reader of OpenPose's files.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

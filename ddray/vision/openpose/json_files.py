@@ -18,6 +18,8 @@ from ddray.video.sampling import nearest_samples, sample
 from ddray.video.source import CHUNK_S, Source, VideoInfo
 from ddray.vision.driver import choose_driver
 
+VERSION = 1
+"""Raise it when the same files give other keypoints."""
 MAX_PEOPLE = 100
 MAX_FILE_BYTES = 4_000_000
 """Room for MAX_PEOPLE with their hands and faces."""
