@@ -20,7 +20,7 @@ ARRAYS = pa.schema(
 def to_table(rows: Iterable[tuple[str, str, Array]], dtype: type = np.float32) -> pa.Table:
     """Return a table of (owner, name, array) rows."""
     listed = list(rows)
-    flat = [np.asarray(array, dtype).ravel() for _, _, array in listed]
+    flat: list[Array] = [np.asarray(array, dtype).ravel() for _, _, array in listed]
     offsets = np.cumsum([0, *map(len, flat)])
     return pa.table(
         {

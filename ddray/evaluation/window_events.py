@@ -39,13 +39,13 @@ def blended(whole: FloatArray, short: FloatArray, short_weight: float) -> FloatA
     """Return the geometric mean of both windows' probabilities. The short one tells whether there is a driver."""
     whole = np.where(whole.any(axis=1, keepdims=True), whole, short)
     mean = (whole + LEAST_PROBABILITY) ** (1 - short_weight) * (short + LEAST_PROBABILITY) ** short_weight
-    return reweighted(np.maximum(mean - LEAST_PROBABILITY, 0), short.any(axis=1, keepdims=True).astype(np.float32))
+    return reweighted(np.maximum(mean - LEAST_PROBABILITY, 0), np.asarray(short.any(axis=1, keepdims=True), np.float32))
 
 
 def window_events(steps: Windows, labels: Sequence[str], settings: DetectSettings) -> list[Event]:
     """Return the likeliest events of steps that follow each other. No smoothing hides a driver's absence."""
     edges_s = np.append(steps.starts_s, steps.ends_s[-1])
-    is_absent = ~steps.probabilities.any(axis=1)
+    is_absent = np.asarray(~steps.probabilities.any(axis=1))
     for first, stop in _runs(is_absent):
         if edges_s[stop] - edges_s[first] < LEAST_ABSENCE_S - _SLACK_S and stop - first < len(is_absent):
             is_absent[first:stop] = False

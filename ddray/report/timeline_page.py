@@ -66,7 +66,7 @@ def _caption(timeline: Timeline, row: dict) -> str:
         "nothing could be judged" if share is None else f"{percent(share)} distracted",
         counted(row["events"], "event"),
     ]
-    return " · ".join(filter(None, parts))
+    return " · ".join(str(part) for part in parts if part)
 
 
 def _lanes(timeline: Timeline, kinds: dict[str, str]) -> list[Lane]:

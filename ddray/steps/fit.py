@@ -62,7 +62,9 @@ class FitData:
     seed: int
 
     def plan(self, experiment: str, point: Point, split: Split, keeps_model: bool = False) -> Fit:
-        train, test = (hashlib.sha256(self.digests[experiment][part]).hexdigest() for part in (split.train, split.test))
+        train, test = (
+            hashlib.sha256(self.digests[experiment][part].tobytes()).hexdigest() for part in (split.train, split.test)
+        )
         # The seed comes from the training side alone, so nothing about a test performer can change a model.
         model_key = make_key(experiment, point, self.label_count, self.seed, train)
         return Fit(experiment, point, split, seed_from(model_key), make_key(model_key, test, keeps_model), keeps_model)
