@@ -50,7 +50,7 @@ def read_weights(path: Path) -> dict[str, FloatArray]:
 def require_reader(path: Path) -> None:
     if path.suffix == ".pth" and find_spec("torch") is None:
         raise WeightsError(
-            f'Reading "{path}" needs PyTorch. Run `pip install "ddray[openpose]"`, or give a .safetensors copy of it '
+            f'Reading "{path}" needs PyTorch. Install the extra ddray[openpose], or give a .safetensors copy of it '
             "with --pose-weights."
         )
 
