@@ -136,8 +136,13 @@ def choose_driver(
     else:
         chosen = max(candidates, key=lambda person: person.size**2 * len(person.by_frame))
         for other in candidates:
-            if other is not chosen and _is_rival(other, chosen, times_s, region):
+            if other is chosen or not _is_rival(other, chosen, times_s, region):
+                continue
+            if np.hypot(*(other.place - chosen.place)) > SAME_PLACE_TORSOS * chosen.size:
                 raise VideoError(_ask_for_region([chosen, other], times_s, frame_size, region))
+            # Two people cannot stay in one place: a stray second skeleton split the driver's sightings.
+            for frame in other.by_frame.keys() - chosen.by_frame.keys():
+                chosen.add(frame, other.by_frame[frame])
     for frame, sighting in chosen.by_frame.items():
         driver[frame] = sighting.keypoints
     return driver

@@ -105,3 +105,8 @@ def test_someone_found_again_lower_down_is_not_a_second_person():
     assert neck_xs([[upright]] * 4 + [[ducked]] * 5 + [[upright]] * 4) == [500] * 4 + [None] * 5 + [500] * 4
     with pytest.raises(VideoError, match="driver_region"):
         neck_xs([[upright, ducked]] * 10)
+
+
+def test_a_stray_second_skeleton_does_not_split_the_driver_in_two():
+    places = [[500]] * 6 + [[420, 560], [470]] + [[500]] * 5 + [[560]]
+    assert neck_xs([[person(x) for x in frame] for frame in places]) == [500] * 6 + [560, 470] + [500] * 5 + [560]
