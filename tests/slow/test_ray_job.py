@@ -35,8 +35,9 @@ def test_full_eval_runs_as_a_submitted_job(head, demo_store):
     assert all(name in report for name in ("adf-key-lstm", "adf-key-svm", "phog-rf"))
 
 
-def metrics():
+def metrics(token):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    direct.addheaders = [("Authorization", f"Bearer {token}")]
     with direct.open(f"http://127.0.0.1:{METRICS_PORT}/metrics") as page:
         found = re.findall(r'^ray_ddray_(\w+)\{.*stage="Extracting".*\} (\S+)$', page.read().decode(), re.MULTILINE)
     return {(name, float(value)) for name, value in found}
@@ -51,17 +52,16 @@ def test_a_job_with_its_own_runtime_environment_shows_its_names_and_metrics(head
     runtime = json.dumps({"working_dir": str(tmp_path / "uploaded"), "env_vars": variables})
     command = ["job", "submit", "--runtime-env-json", runtime, "--", "python", "-m", "ddray.jobs.full_eval"]
     options = ["--config", "job.yaml", "--store", tmp_path / "store", "--out", tmp_path / "run", "--verbose"]
+    token = Path(head["RAY_AUTH_TOKEN_PATH"]).read_text().strip()
     in_search = faults.hold("write", "/fits/")
     with started(*command, write_manifest(tmp_path / "clips.csv", rows), *options, env=head, program=[RAY]) as job:
         in_search.wait(job)
-        wait_until(lambda: {("videos_done", 12), ("videos_failed", 1)} <= metrics())
-        assert any(name == "frames_per_second" and value > 0 for name, value in metrics())
+        wait_until(lambda: {("videos_done", 12), ("videos_failed", 1)} <= metrics(token))
+        assert any(name == "frames_per_second" and value > 0 for name, value in metrics(token))
         with open_page(f"{head['RAY_API_SERVER_ADDRESS']}/#/actors", width=1600) as visit:
             page = visit.page
-            page.set_default_timeout(120_000)
-            page.get_by_placeholder("Enter your authentication token").fill(
-                Path(head["RAY_AUTH_TOKEN_PATH"]).read_text().strip()
-            )
+            page.set_default_timeout(60_000)
+            page.locator("input[type=password]").fill(token)
             page.keyboard.press("Enter")
             for name in ("Extracting", "Searching"):
                 page.get_by_text(name).first.wait_for()
