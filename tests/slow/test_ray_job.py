@@ -55,7 +55,8 @@ def test_a_job_with_its_own_runtime_environment_shows_its_names_and_metrics(head
     token = Path(head["RAY_AUTH_TOKEN_PATH"]).read_text().strip()
     in_search = faults.hold("write", "/fits/")
     with started(*command, write_manifest(tmp_path / "clips.csv", rows), *options, env=head, program=[RAY]) as job:
-        in_search.wait(job)
+        worker, *_ = in_search.wait(job)
+        assert "Searching phog-knn (pca=None" in " ".join(worker.cmdline())
         wait_until(lambda: {("videos_done", 12), ("videos_failed", 1)} <= metrics(token))
         assert any(name == "frames_per_second" and value > 0 for name, value in metrics(token))
         with open_page(f"{head['RAY_API_SERVER_ADDRESS']}/#/actors", width=1600) as visit:
@@ -66,10 +67,6 @@ def test_a_job_with_its_own_runtime_environment_shows_its_names_and_metrics(head
             for name in ("Extracting", "Searching"):
                 page.get_by_text(name).first.wait_for()
             page.screenshot(path=tmp_path / "actors.png")
-            page.goto(f"{head['RAY_API_SERVER_ADDRESS']}/#/cluster")
-            page.locator("tbody tr").first.get_by_role("button").first.click()
-            page.get_by_text("phog-knn (pca=None, neighbours=").first.wait_for()
-            page.screenshot(path=tmp_path / "workers.png")
         in_search.release()
         output, _ = job.communicate(timeout=400)
     assert "exit code 3" in output
