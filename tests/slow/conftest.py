@@ -11,6 +11,7 @@ def _session_faults(tmp_path_factory):
 
 @pytest.fixture
 def faults(_session_faults):
+    _session_faults.forget()  # A job that ran without this fixture has left its events too.
     yield _session_faults
     _session_faults.forget()
 
