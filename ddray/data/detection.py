@@ -69,6 +69,8 @@ class DetectionInfo(BaseModel):
     notes: list[str]
     video_keys: dict[str, str]
     """Each changes with what its video holds, and names the video's file of probabilities."""
+    truth_keys: dict[str, str] = {}
+    """Of the true spans of each video that was scored."""
 
 
 @dataclass(frozen=True)
@@ -109,16 +111,24 @@ def refuse_to_lose_files(folder: str, inputs: Iterable[str], overwrite: bool) ->
         raise InputError(f"{path} is not from a detection. Choose another --out, or replace it with --overwrite.")
 
 
-def earlier_events(folder: str, key: str, video_keys: Mapping[str, str]) -> dict[str, list[Event]]:
-    """Return the events that `folder` already holds, by video. Raise if adding to it would lose any."""
+def earlier_events(
+    folder: str, key: str, video_keys: Mapping[str, str], truth_keys: Mapping[str, str]
+) -> dict[str, list[Event]]:
+    """Return the events that `folder` already holds, by video. Raise if adding to it would lose any, or its scores."""
     DETECTION.refuse_to_replace(folder, key)
     if DETECTION.read(folder) is None:
         return {}
-    earlier = DETECTION.open(folder, DetectionInfo).video_keys
+    info = DETECTION.open(folder, DetectionInfo)
+    earlier = info.video_keys
     if lost := [video for video, known in earlier.items() if video_keys.get(video) != known]:
         raise InputError(
             f"{folder} holds the events of videos that have changed, failed or are not in this input: {some_of(lost)}. "
             "Choose another --out, or replace it with --overwrite."
+        )
+    if info.scores and (rescored := [each for each in earlier if truth_keys.get(each) != info.truth_keys.get(each)]):
+        raise InputError(
+            f"{folder} holds scores against other true spans of {some_of(rescored)}. "
+            "Give the same --truth, choose another --out, or replace it with --overwrite."
         )
     try:
         table = read_table(storage.join(folder, "events.parquet"))

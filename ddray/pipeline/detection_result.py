@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from ddray import storage
@@ -65,7 +65,10 @@ def detect_dataset(
     refuse(content_problems(labelled, {}, {path: recording.info for path, recording in recordings.items()}))
     timelines = _empty_timelines(dataset, truth)
     keys = {path: _video_key(key, timelines[path], recording) for path, recording in recordings.items()}
-    earlier = {} if overwrite else earlier_events(out, key, {timelines[path].video: keys[path] for path in keys})
+    spans = true_spans(truth, {path: each.info.duration_s for path, each in recordings.items()}, actions, normal)
+    truth_keys = {timelines[path].video: make_key(sorted(map(astuple, own))) for path, own in spans.items()}
+    video_keys = {timelines[path].video: keys[path] for path in keys}
+    earlier = {} if overwrite else earlier_events(out, key, video_keys, truth_keys)
 
     new = {path: recording for path, recording in recordings.items() if timelines[path].video not in earlier}
     events = {path: earlier[timelines[path].video] for path in recordings if path not in new}
@@ -76,7 +79,7 @@ def detect_dataset(
         events[path] = own
     done = {path: replace(timeline, events=events[path]) for path, timeline in timelines.items() if path in events}
 
-    spans = true_spans(truth, {path: recordings[path].info.duration_s for path in done}, actions, normal)
+    spans = {path: own for path, own in spans.items() if path in done}
     notes = [*([SYNTHETIC] if model.info.synthetic else []), *truth_notes(truth, spans, actions, model.info.performers)]
     notes += [note for note in truth.notes if note not in dataset.notes]
     for note in notes:
@@ -99,6 +102,7 @@ def detect_dataset(
         ],
         notes=[*notes, *dataset.notes, *inventory.warnings],
         video_keys={timeline.video: keys[path] for path, timeline in done.items()},
+        truth_keys={done[path].video: truth_keys[done[path].video] for path in spans},
     )
     return _save(out, info, list(done.values()))
 

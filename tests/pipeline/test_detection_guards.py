@@ -64,3 +64,18 @@ def test_a_column_that_is_not_read_is_told_of(model, video, tmp_path):
     manifest = write_manifest(tmp_path / "drives.csv", [{"path": video.name, "recorded": "2024-03-01 08:15:00"}])
     notes = ddray.detect(model, manifest, tmp_path / "out", normal="Fahren").info.notes
     assert sum('"recorded"' in note for note in notes) == 1
+
+
+def test_scores_are_replaced_only_when_told_to(model, video, tmp_path):
+    def detect(action, **options):
+        truth = action and write_manifest(tmp_path / "truth.csv", [{"path": video.name, "action": action}])
+        return ddray.detect(model, video, tmp_path / "out", normal="Fahren", truth=truth, **options).scores
+
+    assert detect(None) is None
+    assert detect("Essen") == detect("Essen")
+    saved = (tmp_path / "out" / "scores.json").read_bytes()
+    for other in ("Fahren", None):
+        with pytest.raises(ddray.InputError, match=r'other true spans of "drive\.mp4"'):
+            detect(other)
+    assert (tmp_path / "out" / "scores.json").read_bytes() == saved
+    assert detect("Fahren", overwrite=True).true_events == 0
