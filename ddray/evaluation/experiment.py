@@ -25,7 +25,7 @@ class Experiment:
     default: Point
     """Declared beforehand, for where nothing can be chosen: the random protocols, or a lone training performer."""
     constants: Point = field(default_factory=dict)
-    trial_per: Literal["point", "fold"] = "point"
+    trial_per: Literal["shape", "fold"] = "shape"
     """Which fits share a worker. Those of a fold do when they have a first stage in common."""
     neural: bool = False
     random_protocols: bool = False

@@ -1,6 +1,6 @@
 """`ddray eval`: every experiment that the input allows, under nested cross-validation by performer."""
 
-import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -9,38 +9,23 @@ from ddray.data.dataset import Dataset
 from ddray.data.model_folder import save_model
 from ddray.data.problems import evaluation_notes
 from ddray.data.run import RUN, Run, RunInfo, save_run
-from ddray.errors import InputError
 from ddray.evaluation.experiment import Experiment
 from ddray.evaluation.experiments import experiments_named
 from ddray.evaluation.folds import random_splits
-from ddray.models.classify import can_read
 from ddray.pipeline.job import Job, package_versions
-from ddray.pipeline.model_info import model_info
+from ddray.pipeline.model_info import model_info, nested_score
+from ddray.pipeline.opening import open_study
 from ddray.pipeline.run_tables import Scored, clips_table, details_table, predictions_table, search_table
-from ddray.pipeline.study import Study, inspect_dataset, prepare_study, result_key
+from ddray.pipeline.study import Study
 from ddray.settings.home import home
 from ddray.steps.search import Search, run_searches
-
-log = logging.getLogger(__name__)
 
 
 def evaluate_dataset(job: Job, dataset: Dataset, out: str, overwrite: bool) -> Run:
     settings = job.settings.evaluation
-    RUN.read(out)  # A file, or a run of a newer format, is refused before any work.
-    named = experiments_named(settings.experiments)
-    skipped = {each.name: reason for each in named if (reason := lacks_pictures(dataset, each))}
-    experiments = _not_skipped(named, skipped)
-    inventory = inspect_dataset(job, dataset, experiments)
-    key = result_key(job, inventory, experiments)
-    if not overwrite:
-        RUN.refuse_to_replace(out, key)
-
-    study = prepare_study(job, inventory, experiments)
-    skipped |= {each.name: reason for each in experiments if (reason := lacks_drivers(study, each))}
-    experiments = _not_skipped(experiments, skipped)
-    for name, reason in skipped.items():
-        log.info("Skipping %s: %s", name, reason)
-
+    study, key, experiments, skipped = open_study(
+        job, dataset, experiments_named(settings.experiments), RUN, out, overwrite
+    )
     searches = [Search.plan(study.data, each, outer, settings) for each in experiments for outer in study.outer]
     choices = run_searches(study.data, searches, settings.save_models, study.run_fits)
     nested = [Scored("performer", 0, index % len(study.outer), choice.refit) for index, choice in enumerate(choices)]
@@ -71,33 +56,6 @@ def evaluate_dataset(job: Job, dataset: Dataset, out: str, overwrite: bool) -> R
     return run
 
 
-def lacks_pictures(dataset: Dataset, experiment: Experiment) -> str | None:
-    needs_pictures = experiment.features != {"pose"} and not experiment.inputs_optional
-    if needs_pictures and any(source.kind == "openpose" for source in dataset.sources):
-        return "it needs pictures, and OpenPose JSON files hold only keypoints"
-    return None
-
-
-def lacks_drivers(study: Study, experiment: Experiment) -> str | None:
-    model = experiment.build(experiment.default, len(study.labels), 0)
-    if not model.needs_driver:
-        return None
-    readable = [can_read(model, clip) for clip in study.data.clips.load(model.features)]
-    searches = [Search.plan(study.data, experiment, outer, study.job.settings.evaluation) for outer in study.outer]
-    splits = {*study.outer, *(fit.split for search in searches for fit in search.candidates[0][1])}
-    if all(any(readable[index] for index in split.train) for split in splits):
-        return None
-    return (
-        f"it needs a pose, and a driver was found in {sum(readable)} of {len(readable)} clips: too few for every fold"
-    )
-
-
-def _not_skipped(experiments: Sequence[Experiment], skipped: dict[str, str]) -> list[Experiment]:
-    if remaining := [each for each in experiments if each.name not in skipped]:
-        return remaining
-    raise InputError("\n".join(f"{name} cannot run: {reason}." for name, reason in skipped.items()))
-
-
 def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[Scored]:
     settings = study.job.settings.evaluation
     splits = [
@@ -118,11 +76,15 @@ def _replace_models(study: Study, nested: Sequence[Scored], out: str) -> None:
     for file in storage.list_files(storage.join(out, "models")):
         if "/fold-" in file.path.removeprefix(out) and file.path.endswith(("/model.json", "/arrays.npz")):
             storage.remove(file.path)
+    refits = defaultdict(list)
     for each in nested:
         if each.fit.keeps_model:
-            folder = storage.join(out, "models", each.fit.experiment, f"fold-{each.fold}")
-            refits = [other.fit for other in nested if other.fit.experiment == each.fit.experiment]
-            save_model(folder, model_info(study, each.fit, refits, each.fit.key), study.data.model_state(each.fit))
+            refits[each.fit.experiment].append(each.fit)
+    for experiment, fits in refits.items():
+        score = nested_score(study.data, fits)
+        for fold, fit in enumerate(fits):
+            folder = storage.join(out, "models", experiment, f"fold-{fold}")
+            save_model(folder, model_info(study, fit, score, fit.key), study.data.model_state(fit))
 
 
 def _fold_notes(study: Study) -> list[str]:

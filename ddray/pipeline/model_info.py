@@ -11,13 +11,21 @@ from ddray.models.fusion import Fusion
 from ddray.pipeline.job import package_versions
 from ddray.pipeline.study import Study
 from ddray.settings.extraction import ExtractionSettings
-from ddray.steps.fit import Fit
+from ddray.steps.fit import Fit, FitData
 
 
-def model_info(study: Study, fit: Fit, outer_refits: Sequence[Fit], key: str) -> ModelInfo:
-    data, settings = study.data, study.job.settings
+def nested_score(data: FitData, outer_refits: Sequence[Fit]) -> NestedScore:
     tested = np.concatenate([refit.split.test for refit in outer_refits])
     predicted = best_labels(np.concatenate([result.probabilities for result in data.results(outer_refits)]))
+    return NestedScore(
+        accuracy=float(np.mean(predicted == data.labels[tested])),
+        performers=len({data.performers[index] for index in tested}),
+        clips=len(tested),
+    )
+
+
+def model_info(study: Study, fit: Fit, score: NestedScore, key: str) -> ModelInfo:
+    data, settings = study.data, study.job.settings
     carried = {*ExtractionSettings.model_fields, "camera", "cameras"} - {"weights_folder"}
     extraction = settings.model_dump(mode="json", include=carried)
     shares = np.bincount(data.labels[fit.split.train], minlength=len(study.labels)) / len(fit.split.train)
@@ -31,11 +39,7 @@ def model_info(study: Study, fit: Fit, outer_refits: Sequence[Fit], key: str) ->
         pose_fingerprint=study.inventory.recipe.fingerprints.get("pose"),
         performers=sorted({data.performers[index] for index in fit.split.train}),
         clip_s=float(np.median([study.spans[index].end_s - study.spans[index].start_s for index in fit.split.train])),
-        nested_score=NestedScore(
-            accuracy=float(np.mean(predicted == data.labels[tested])),
-            performers=len({data.performers[index] for index in tested}),
-            clips=len(tested),
-        ),
+        nested_score=score,
         synthetic=study.inventory.dataset.synthetic,
         versions=package_versions(),
     )

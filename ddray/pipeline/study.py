@@ -37,7 +37,7 @@ class Study:
         pending = list({fit.key: fit for fit in fits if fit.file_name not in finished}.values())
         if pending:
             with self.job.timing("fitting"):
-                self.job.cluster.start()
+                self.job.cluster.start()  # Before Ray is imported, which reads its switches then.
                 from ddray.pipeline.tuning import tune_fits
 
                 tune_fits(self.job.cluster, self.data, stage, pending)
@@ -48,17 +48,6 @@ def inspect_dataset(job: Job, dataset: Dataset, experiments: Sequence[Experiment
     inventory = take_inventory(job, dataset, {feature for each in experiments for feature in each.features})
     refuse(inventory.problems)
     return inventory
-
-
-def result_key(job: Job, inventory: Inventory, experiments: Sequence[Experiment]) -> str:
-    """Return a key that is equal for two jobs just when they would give the same result."""
-    features = inventory.recipe.features
-    clips = [
-        make_key(each.name, each.performer, each.action, each.fold, span.identity(features))
-        for each, span in inventory.clips
-    ]
-    settings = job.settings.evaluation.model_dump(exclude={"experiments"})
-    return make_key(sorted(clips), settings, [[each.fingerprint, each.grid, each.quick_grid] for each in experiments])
 
 
 def prepare_study(job: Job, inventory: Inventory, experiments: Sequence[Experiment]) -> Study:

@@ -1,13 +1,11 @@
 """Fits as trials on Ray Tune. Tune schedules them; the store remembers them."""
 
 import io
-import json
 import logging
 import os
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any
@@ -16,17 +14,16 @@ from ray import tune
 from ray._raylet import setproctitle  # type: ignore[attr-defined]
 
 from ddray.errors import DamagedFileError, DdrayError, InputError
-from ddray.evaluation.experiments import EXPERIMENTS
 from ddray.pipeline.cluster import Cluster
 from ddray.pipeline.landmarks import Landmark, require_visible
 from ddray.pipeline.progress import Advance, progress
 from ddray.pipeline.stage import TRIES
 from ddray.steps.fit import Fit, FitData
+from ddray.steps.trials import group_into_trials, name_of
 
 log = logging.getLogger(__name__)
 
 REPORT_EVERY_S = 5
-MOST_FITS_PER_TRIAL = 25
 TUNE_ENVIRONMENT = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C stops the job, not only the search.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -103,7 +100,7 @@ class _StopAtFirstError(tune.Stopper):
 def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) -> None:
     """Run every fit, or raise. `Tuner.fit` is silent about failed trials, so the store has the last word."""
     cluster.require_worker()
-    trials = _trials(fits)
+    trials = group_into_trials(fits, cluster.worker_count())
     os.environ.update(TUNE_ENVIRONMENT)
     if not log.isEnabledFor(logging.DEBUG):
         for name in ("ray.tune", "ray.air"):
@@ -121,7 +118,7 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
             tune_config=tune.TuneConfig(
                 reuse_actors=True,
                 max_concurrent_trials=cluster.worker_count(),
-                trial_name_creator=lambda trial: _trial_name(trials[trial.config["trial"]]),
+                trial_name_creator=lambda trial: name_of(trials[trial.config["trial"]]),
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
@@ -139,30 +136,13 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
     finished = data.finished()
     if lost := [fit for fit in fits if fit.file_name not in finished]:
         raise DdrayError(
-            f"{len(lost)} fits did not finish, {_name(lost[0])} among them: their worker crashed or ran out of memory "
+            f"{len(lost)} fits did not finish, {name_of(lost[:1])} among them: their worker crashed or ran out of memory "
             f"in each of {TRIES} tries. The same command resumes; fewer --workers leaves each more memory."
         )
-
-
-def _trials(fits: Sequence[Fit]) -> list[list[Fit]]:
-    groups: dict[tuple[str, object], list[Fit]] = defaultdict(list)
-    for fit in fits:
-        by_fold = EXPERIMENTS[fit.experiment].trial_per == "fold"
-        groups[fit.experiment, fit.split.train.tobytes() if by_fold else json.dumps(fit.point)].append(fit)
-    size = MOST_FITS_PER_TRIAL
-    return [group[first : first + size] for group in groups.values() for first in range(0, len(group), size)]
-
-
-def _trial_name(fits: list[Fit]) -> str:
-    return _name(fits[0]) if all(fit.point == fits[0].point for fit in fits) else f"{fits[0].experiment} (one fold)"
-
-
-def _name(fit: Fit) -> str:
-    return f"{fit.experiment} ({', '.join(f'{name}={value}' for name, value in fit.point.items())})"
 
 
 def _for_user(fit: Fit, error: Exception) -> Exception:
     if isinstance(error, DamagedFileError | InputError | OSError):
         return error
     cause = error if isinstance(error, DdrayError) else f"{type(error).__name__}: {error}"
-    return DdrayError(f"A fit of {_name(fit)} failed: {cause}")
+    return DdrayError(f"A fit of {name_of([fit])} failed: {cause}")

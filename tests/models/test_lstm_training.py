@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from ddray.models.neural import network
+from ddray.models.neural.lanes import arrange
 from ddray.models.neural.training import train
 
 
@@ -36,12 +37,12 @@ def test_first_weights_are_drawn_as_keras_draws_them():
     np.testing.assert_array_equal(ours[2], theirs[2])
 
 
-@pytest.mark.parametrize(("units", "dropout"), [([6, 9], 0.0), ([7], 0.3)])
-def test_updates_losses_and_predictions_match_keras(units, dropout):
+@pytest.mark.parametrize(("units", "dropout", "longest"), [([6, 9], 0.0, 23), ([7], 0.3, 7)])
+def test_updates_losses_and_predictions_match_keras(units, dropout, longest):
     import keras
 
     rng = np.random.default_rng(1)
-    count, epochs, longest = 23, 3, 7  # The last batch has three clips.
+    count, epochs = 23, 3  # The last batch has three clips.
     sequences = [rng.standard_normal((1 + clip % longest, 5), np.float32) for clip in range(count)]
     labels = rng.integers(0, 4, count)
     first = network.initial_weights(5, units, 4, rng)
@@ -61,3 +62,22 @@ def test_updates_losses_and_predictions_match_keras(units, dropout):
         assert np.abs(ours - start).max() > 0.01
     expected = twin([values, np.ones((count, units[-1]), np.float32)])
     np.testing.assert_allclose(network.probabilities(weights, sequences), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_clips_that_share_a_lane_have_an_empty_step_between_them(seed):
+    rng = np.random.default_rng(seed)
+    lengths = rng.integers(0, rng.integers(2, 97), (30, 10))
+    shape, places = arrange(lengths)
+    for batch in zip(lengths, *places, strict=True):
+        taken = np.zeros((1 + shape.steps, shape.lanes), int)
+        for length, lane, last_step in zip(*batch, strict=True):
+            if length:
+                assert length <= last_step <= shape.steps
+                taken[last_step - length : last_step + 1, lane] += 1
+        assert taken.max() == 1
+
+
+def test_only_clips_of_unequal_length_share_lanes():
+    assert arrange(np.full((3, 10), 90))[0].lanes == 10
+    assert arrange(np.tile(np.arange(1, 24, 2)[:10], (3, 1)))[0].lanes == 5

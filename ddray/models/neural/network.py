@@ -48,7 +48,7 @@ def probabilities(weights: Weights, sequences: Sequence[Array]) -> FloatArray:
     result = np.empty((len(sequences), len(weights[-1])))
     for start in range(0, len(sequences), CLIPS_AT_ONCE):
         some = sequences[start : start + CLIPS_AT_ONCE]
-        result[start : start + len(some)] = _forward(weights, *padded(some, len(some), max(map(len, some))))
+        result[start : start + len(some)] = _forward(weights, *padded(some))
     return result
 
 

@@ -1,4 +1,4 @@
-"""Clips of any length as arrays of a few shapes."""
+"""Clips of any length as arrays."""
 
 from collections.abc import Sequence
 
@@ -17,11 +17,12 @@ def thinned(sequence: Array) -> Array:
     return sequence[np.linspace(0, len(sequence) - 1, MAX_STEPS).round().astype(int)]
 
 
-def padded(sequences: Sequence[Array], clips: int, steps: int) -> tuple[FloatArray, FloatArray]:
+def padded(sequences: Sequence[Array]) -> tuple[FloatArray, FloatArray]:
     """Return values (clips, steps, inputs), and (clips, steps) ones where a step is present.
 
     Padding goes in front, where masking is only holding the state at zero and every clip ends at the last step.
     """
+    clips, steps = len(sequences), max(map(len, sequences))
     values = np.zeros((clips, steps, sequences[0].shape[1]), np.float32)
     present = np.zeros((clips, steps), np.float32)
     for row, sequence in enumerate(sequences):

@@ -1,13 +1,12 @@
 """Lay out one LSTM fit as arrays, and run it on the compiled loop."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ddray.arrays import Array, FloatArray, IntArray
+from ddray.models.neural.lanes import arrange
 from ddray.models.neural.network import Weights, initial_weights
-from ddray.models.neural.sequences import padded
 
 BATCH = 10
 
@@ -44,23 +43,39 @@ def train(
     `order` (epochs, clips) lists each epoch's clips in turn. `kept` (epochs, clips, units or 1) multiplies the last
     layer's output for the clip at that place in `order`, which is dropout.
     """
-    from ddray.models.neural.compiled_lstm import fit  # Only training pays for importing TensorFlow.
+    from ddray.models.neural.compiled_lstm import Batch, fit  # Only training pays for importing TensorFlow.
 
-    count = len(sequences)
+    epochs, count = order.shape
+    lengths = np.array([len(sequence) for sequence in sequences], np.int32)
+    per_clip = np.cumsum(lengths, dtype=np.int32), lengths, labels.astype(np.int32)
+    last_row, length, label = (_in_batches(values[order]) for values in per_clip)
+    shape, places = arrange(length)
+    schedule = last_row, length, *places, label, _in_batches(kept.astype(np.float32))
+
     capacity = _capacity(count)
-    values, present = padded(sequences, capacity, _steps(max(map(len, sequences))))
-    spare = (0, capacity - count)
+    table = np.concatenate([np.zeros_like(sequences[0][:1]), *sequences], dtype=np.float32)
     trained, losses = fit(
         weights,
-        values,
-        present,
-        np.pad(labels, spare).astype(np.int32),
-        np.pad(order, [(0, 0), spare]).astype(np.int32).reshape(len(order), -1, BATCH),
-        np.pad(kept, [(0, 0), spare, (0, 0)]).astype(np.float32).reshape(len(order), -1, BATCH, kept.shape[2]),
-        np.array(count, np.int32),
+        _extended(table, 1 + capacity * shape.steps),
+        Batch(*(_extended(values, epochs * capacity // BATCH) for values in schedule)),
+        np.array(len(length), np.int32),
         np.array(learning_rate, np.float32),
+        shape,
     )
-    return [weight.numpy() for weight in trained], losses.numpy()
+    totals = losses.numpy()[: len(length)] * np.count_nonzero(length, axis=1)
+    return [weight.numpy() for weight in trained], totals.reshape(epochs, -1).sum(axis=1, dtype=np.float32) / count
+
+
+def _in_batches(values: Array) -> Array:
+    """Return (updates, BATCH, ...) from (epochs, clips, ...). Zeros fill each epoch's last batch."""
+    spare = [(0, 0), (0, -values.shape[1] % BATCH), *[(0, 0)] * (values.ndim - 2)]
+    return np.pad(values, spare).reshape(-1, BATCH, *values.shape[2:])
+
+
+def _extended(values: Array, rows: int) -> Array:
+    extended = np.zeros((rows, *values.shape[1:]), values.dtype)
+    extended[: len(values)] = values
+    return extended
 
 
 def _capacity(clips: int) -> int:
@@ -69,9 +84,3 @@ def _capacity(clips: int) -> int:
     while capacity < clips:
         capacity *= 4
     return capacity
-
-
-def _steps(longest: int) -> int:
-    """Spare steps are paid for in every update, so they are kept few."""
-    multiple = 2 if longest <= 16 else 8
-    return math.ceil(longest / multiple) * multiple
