@@ -136,8 +136,8 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
     finished = data.finished()
     if lost := [fit for fit in fits if fit.file_name not in finished]:
         raise DdrayError(
-            f"{len(lost)} fits did not finish, {name_of(lost[:1])} among them: their worker crashed or ran out of memory "
-            f"in each of {TRIES} tries. The same command resumes; fewer --workers leaves each more memory."
+            f"{len(lost)} fits did not finish, {name_of(lost[:1])} among them: their worker crashed or ran out of "
+            f"memory in each of {TRIES} tries. The same command resumes; fewer --workers leaves each more memory."
         )
 
 
