@@ -10,11 +10,12 @@ import pyarrow as pa
 from ddray import storage
 from ddray.arrays import BoolArray, FloatArray
 from ddray.data.events import rows_column
-from ddray.data.excerpt import Excerpt
+from ddray.data.excerpt import Excerpt, Samples
 from ddray.data.formats import write_table
 from ddray.data.model_folder import ARRAYS_FILE
 from ddray.data.recording import Chunk, Recording
 from ddray.data.store import Store
+from ddray.evaluation.window_events import LEAST_ABSENCE_S
 from ddray.features.catalogue import describe, descriptors_of
 from ddray.keys import make_key
 from ddray.settings.detect import DetectSettings
@@ -23,12 +24,12 @@ from ddray.steps.recipe import Recipe
 from ddray.steps.trained_model import TrainedModel
 from ddray.video.sampling import nearest_samples
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same windows get other probabilities, so that stored ones are computed again."""
 DEFAULT_WINDOW_BOUNDS_S = (1.0, 5.0)
 SHORT_WINDOW_S = 1.0
 FARTHEST_FRAME_S = 1.0
-"""A step that is farther from every frame lies in a gap of the recording."""
+"""Where a step is farther from every frame, the recording has a gap."""
 
 
 def model_key(model: TrainedModel) -> str:
@@ -75,21 +76,36 @@ def classify_steps(model: TrainedModel, excerpt: Excerpt, step_s: float, window_
     count = max(1, round((excerpt.end_s - excerpt.start_s) / step_s))
     edges_s = np.append(excerpt.start_s + np.arange(count) * step_s, excerpt.end_s).round(6)
     centres_s = (edges_s[:-1] + edges_s[1:]) / 2
-    is_recorded = _is_recorded(excerpt, centres_s)
+    is_in_view = _is_recorded(excerpt, centres_s)
+    if model.model.needs_driver and is_in_view.any():
+        is_in_view &= ~_is_away(excerpt.samples["pose"], centres_s)
     columns = {"start_s": edges_s[:-1], "end_s": edges_s[1:]}
     for name, length_s in (("whole", window_s), ("short", min(window_s, max(SHORT_WINDOW_S, step_s)))):
         probabilities = np.zeros((count, len(model.info.labels)), np.float32)
-        probabilities[is_recorded] = _classify_around(model, excerpt, centres_s[is_recorded], length_s)
+        probabilities[is_in_view] = _classify_around(model, excerpt, centres_s[is_in_view], length_s)
         columns[name] = rows_column(probabilities)
     return pa.table(columns)
 
 
 def _is_recorded(excerpt: Excerpt, centres_s: FloatArray) -> BoolArray:
     densest = max(excerpt.samples.values(), key=lambda samples: len(samples.times_s))
-    if not len(densest.times_s):
+    times_s, farthest_s = densest.times_s, max(FARTHEST_FRAME_S, 1 / densest.rate_hz)
+    if not len(times_s):
         return np.zeros(len(centres_s), bool)
-    nearest_s = densest.times_s[nearest_samples(densest.times_s, centres_s)]
-    return np.abs(nearest_s - centres_s) <= max(FARTHEST_FRAME_S, 1 / densest.rate_hz)
+    distances_s = np.abs(times_s[nearest_samples(times_s, centres_s)] - centres_s)
+    next_frames = np.searchsorted(times_s, centres_s)
+    is_in_gap = np.isin(next_frames, next_frames[distances_s > farthest_s])
+    frame_s = np.median(np.diff(times_s, append=excerpt.end_s))
+    return ~is_in_gap | (distances_s <= min(frame_s, farthest_s))
+
+
+def _is_away(pose: Samples, centres_s: FloatArray) -> BoolArray:
+    """Return which steps lie in a long run of frames without a driver. A window would see past both its ends."""
+    is_seen = np.isfinite(pose.values[..., 0]).any(axis=1)
+    sightings_s = np.array([-np.inf, *pose.times_s[is_seen], np.inf])
+    unseen_s = np.diff(sightings_s)[np.searchsorted(sightings_s, centres_s) - 1]
+    is_long = unseen_s > LEAST_ABSENCE_S + 0.5 / pose.rate_hz
+    return np.asarray(is_long & ~is_seen[nearest_samples(pose.times_s, centres_s)])
 
 
 def _classify_around(model: TrainedModel, excerpt: Excerpt, centres_s: FloatArray, length_s: float) -> FloatArray:

@@ -95,7 +95,7 @@ def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, 
     (folder / "broken.mp4").unlink()
     grown = ddray.detect(model, folder, out)
     assert spans_of(grown, "5.mp4") == spans_of(grown, "30.mp4") == near(script)
-    assert spans_of(grown, "gap.mp4") == near([("safe_driving", 3.5), (None, 8), ("safe_driving", 3.5)])
+    assert spans_of(grown, "gap.mp4") == near([("safe_driving", 3), (None, 9), ("safe_driving", 3)])
     shutil.copy(folder / "gap.mp4", folder / "5.mp4")
     with pytest.raises(ddray.InputError, match=r'have changed.*"5\.mp4"'):
         ddray.detect(model, folder, out)
