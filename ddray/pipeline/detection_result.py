@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 VERSION = 1
 """Raise it when the same probabilities give other events."""
 SYNTHETIC = "The model was trained on synthetic data. Its events say nothing about real drivers."
+NO_POSE = "The model needs no pose, so it does not notice an empty seat: such time may count as normal or distracted."
 
 
 def detect_dataset(
@@ -81,6 +82,7 @@ def detect_dataset(
 
     spans = {path: own for path, own in spans.items() if path in done}
     notes = [*([SYNTHETIC] if model.info.synthetic else []), *truth_notes(truth, spans, actions, model.info.performers)]
+    notes += [] if model.model.needs_driver else [NO_POSE]
     notes += [note for note in truth.notes if note not in dataset.notes]
     for note in notes:
         log.warning("%s", note)
