@@ -51,6 +51,10 @@ def test_a_users_own_files_in_the_output_folder_are_kept(model, video, tmp_path)
     content = manifest.read_bytes()
     with pytest.raises(ddray.InputError, match="is an input"):
         ddray.detect(model, manifest, tmp_path, normal="Fahren", overwrite=True)
+    with pytest.raises(ddray.InputError, match="is an input"):
+        ddray.predict(model, manifest, manifest, overwrite=True)
+    with pytest.raises(ddray.InputError, match="is an input"):
+        ddray.predict(model, tmp_path, write_manifest(tmp_path / "manifest.csv", [{"path": video}]), overwrite=True)
     with pytest.raises(ddray.InputError, match="not from a detection"):
         ddray.detect(model, video, tmp_path, normal="Fahren")
     assert manifest.read_bytes() == content
