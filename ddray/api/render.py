@@ -15,10 +15,11 @@ from ddray.data.readers import read_inputs
 from ddray.data.readers.recordings import video_source
 from ddray.data.recording import Recording, Span
 from ddray.errors import InputError, VideoError
-from ddray.pipeline.detection import detect_recordings
+from ddray.pipeline.detection import events_around
 from ddray.pipeline.extraction import fill_store
 from ddray.pipeline.inventory import Inventory, refuse, take_inventory
 from ddray.pipeline.job import Job, run_job
+from ddray.pipeline.prediction import inventory_for_model
 from ddray.pipeline.rendering import render_span
 from ddray.steps.render import FEATURES, with_context
 from ddray.steps.trained_model import TrainedModel
@@ -59,7 +60,7 @@ def render(
         span = _recording_of(inventory).span(start_s, end_s)
         if span.start_s >= span.end_s:
             raise InputError(f"The start ({span.start_s:g} s) is past the end of the video ({span.end_s:.2f} s).")
-        events = _events(job, dataset, trained) if trained else []
+        events = _events(job, dataset, trained, span) if trained else []
         fill_store(job, inventory, with_context(span).chunks)
         if warning := _recording_of(inventory).info.warning:
             log.warning("%s: %s", video, warning)
@@ -92,9 +93,11 @@ def _recording_of(inventory: Inventory) -> Recording:
     return recording
 
 
-def _events(job: Job, dataset: Dataset, model: TrainedModel) -> list[Event]:
-    inventory, events = detect_recordings(job, dataset, model)
-    return events[_recording_of(inventory).source.path]
+def _events(job: Job, dataset: Dataset, model: TrainedModel, span: Span) -> list[Event]:
+    inventory = inventory_for_model(job, dataset, model)
+    events = events_around(job, inventory, model, _recording_of(inventory).span(span.start_s, span.end_s))
+    _recording_of(inventory)  # It raises if a chunk failed.
+    return events
 
 
 def _confirm_same(job: Job, span: Span, events: list[Event], path: str) -> int:

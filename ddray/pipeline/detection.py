@@ -1,17 +1,17 @@
 """The events of long recordings: chunks are classified across the workers, then each recording is read as a whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
-from ddray.data.dataset import Dataset
 from ddray.data.events import Event, Windows
-from ddray.data.recording import Recording
+from ddray.data.recording import Chunk, Recording, Span
 from ddray.pipeline.extraction import run_on_chunks
 from ddray.pipeline.inventory import Inventory
 from ddray.pipeline.job import Job
-from ddray.pipeline.prediction import classify_spans, inventory_for_model
+from ddray.pipeline.prediction import classify_spans
 from ddray.pipeline.segmentation import find_spans
 from ddray.pipeline.stage import Failed, Stage, run_stage
 from ddray.steps.classify_windows import WindowClassifier, WindowPlan
@@ -19,12 +19,22 @@ from ddray.steps.find_events import EventFinder, Found, uses_segments
 from ddray.steps.trained_model import TrainedModel
 
 CHUNKS_PER_TASK = 500
+CONTEXT_S = 10.0
+"""Smoothing looks at both sides of a moment, but seldom this far."""
 
 
-def detect_recordings(job: Job, dataset: Dataset, model: TrainedModel) -> tuple[Inventory, dict[str, list[Event]]]:
-    """Return the events of each whole recording by its path. Those that fail are in the inventory's failures."""
-    inventory = inventory_for_model(job, dataset, model)
-    return inventory, {path: events for path, (_, events) in find_events(job, inventory, model)}
+def events_around(job: Job, inventory: Inventory, model: TrainedModel, span: Span) -> list[Event]:
+    """Return events that cover a span of the inventory's only recording, or none if it fails.
+
+    The features that this extracts stay in the store.
+    """
+    if uses_segments(model):
+        return [event for _, (_, events) in find_events(job, inventory, model) for event in events]
+    finder = EventFinder.make(model, job.settings.detect)
+    plan = replace(WindowPlan.make(model, job.settings.detect), keeps_features=True)
+    around = span.recording.span(max(0.0, span.start_s - CONTEXT_S), span.end_s + CONTEXT_S)
+    _classify(job, inventory, plan, [around])
+    return [] if inventory.failures else finder.in_chunks_of(job.store, plan, around)[1]
 
 
 def find_events(job: Job, inventory: Inventory, model: TrainedModel) -> Iterator[tuple[str, Found]]:
@@ -37,16 +47,7 @@ def _in_windows(
     job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder
 ) -> Iterator[tuple[str, Found]]:
     store, plan = job.store, WindowPlan.make(model, job.settings.detect)
-    finished = cache(store.finished)
-    pending = []
-    for recording in inventory.recordings.values():
-        names = finished(*plan.folder(recording))
-        pending += [chunk for chunk in recording.chunks if chunk.file_name not in names]
-    for _ in run_on_chunks(
-        job, inventory, "Detecting", partial(WindowClassifier, store, inventory.recipe, plan), pending
-    ):
-        pass
-
+    _classify(job, inventory, plan, [recording.span() for recording in inventory.recordings.values()])
     recordings = list(inventory.recordings.values())
     stage = Stage[Recording, Found](
         "Finding events", "recordings", lambda _: partial(finder.in_stored_steps, store, plan), _cost
@@ -56,6 +57,18 @@ def _in_windows(
             inventory.fail(recording.source.path, outcome.reason)
         else:
             yield recording.source.path, outcome
+
+
+def _classify(job: Job, inventory: Inventory, plan: WindowPlan, spans: Iterable[Span]) -> None:
+    finished = cache(job.store.finished)
+    pending: list[Chunk] = []
+    for span in spans:
+        names = finished(*plan.folder(span.recording))
+        pending += [chunk for chunk in span.chunks if chunk.file_name not in names]
+    for _ in run_on_chunks(
+        job, inventory, "Detecting", partial(WindowClassifier, job.store, inventory.recipe, plan), pending
+    ):
+        pass
 
 
 def _in_segments(

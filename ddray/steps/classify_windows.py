@@ -1,4 +1,4 @@
-"""One chunk extracted in memory and classified step by step. Only its probabilities are kept."""
+"""One chunk extracted and classified step by step. Detection keeps only its probabilities."""
 
 import hashlib
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from ddray.evaluation.window_events import LEAST_ABSENCE_S
 from ddray.features.catalogue import describe, descriptors_of
 from ddray.keys import make_key
 from ddray.settings.detect import DetectSettings
-from ddray.steps.extract import Extractor
+from ddray.steps.extract import Extractor, StoreFiller
 from ddray.steps.recipe import Recipe
 from ddray.steps.trained_model import TrainedModel
 from ddray.video.sampling import nearest_samples
@@ -45,6 +45,8 @@ class WindowPlan:
     model_key: str
     step_s: float
     window_s: float
+    keeps_features: bool = False
+    """Whether the features pass through the store, for a caller that needs them too."""
 
     @classmethod
     def make(cls, model: TrainedModel, settings: DetectSettings) -> "WindowPlan":
@@ -59,7 +61,7 @@ class WindowPlan:
 class WindowClassifier:
     def __init__(self, store: Store, recipe: Recipe, plan: WindowPlan, stall_s: float | None) -> None:
         self._store, self._plan = store, plan
-        self._extractor = Extractor(recipe, stall_s)
+        self._extractor, self._fill = Extractor(recipe, stall_s), StoreFiller(store, recipe, stall_s)
 
     @cached_property
     def _model(self) -> TrainedModel:
@@ -67,8 +69,14 @@ class WindowClassifier:
 
     def __call__(self, chunk: Chunk) -> None:
         plan = self._plan
-        steps = classify_steps(self._model, self._extractor.excerpt(chunk), plan.step_s, plan.window_s)
+        steps = classify_steps(self._model, self._excerpt(chunk), plan.step_s, plan.window_s)
         write_table(self._store.file(*plan.folder(chunk.recording), chunk.file_name), steps)
+
+    def _excerpt(self, chunk: Chunk) -> Excerpt:
+        if not self._plan.keeps_features:
+            return self._extractor.excerpt(chunk)
+        self._fill(chunk)
+        return self._store.read_excerpt(chunk.recording.span(chunk.start_s, chunk.end_s), chunk.recording.keys)
 
 
 def classify_steps(model: TrainedModel, excerpt: Excerpt, step_s: float, window_s: float) -> pa.Table:
@@ -101,7 +109,7 @@ def _is_recorded(excerpt: Excerpt, centres_s: FloatArray) -> BoolArray:
 
 def _is_away(pose: Samples, centres_s: FloatArray) -> BoolArray:
     """Return which steps lie in a long run of frames without a driver. A window would see past both its ends."""
-    is_seen = np.isfinite(pose.values[..., 0]).any(axis=1)
+    is_seen = np.asarray(np.isfinite(pose.values[..., 0]).any(axis=1))
     sightings_s = np.array([-np.inf, *pose.times_s[is_seen], np.inf])
     unseen_s = np.diff(sightings_s)[np.searchsorted(sightings_s, centres_s) - 1]
     is_long = unseen_s > LEAST_ABSENCE_S + 0.5 / pose.rate_hz

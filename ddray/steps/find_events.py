@@ -10,7 +10,7 @@ from ddray.data.dataset import NO_DRIVER, UNCERTAIN
 from ddray.data.events import Event, Windows, column_rows
 from ddray.data.formats import read_table
 from ddray.data.model_folder import ModelInfo
-from ddray.data.recording import Recording
+from ddray.data.recording import Recording, Span
 from ddray.data.store import Store, read_all
 from ddray.errors import InputError
 from ddray.evaluation.normal_label import label_named, normal_label
@@ -49,10 +49,11 @@ class EventFinder:
         return cls(info.labels, settings, _label_weights(info, settings), rules, still_action)
 
     def in_stored_steps(self, store: Store, plan: WindowPlan, recording: Recording) -> Found:
-        folder = plan.folder(recording)
-        steps = pa.concat_tables(
-            read_all(read_table, [store.file(*folder, each.file_name) for each in recording.chunks])
-        )
+        return self.in_chunks_of(store, plan, recording.span())
+
+    def in_chunks_of(self, store: Store, plan: WindowPlan, span: Span) -> Found:
+        folder = plan.folder(span.recording)
+        steps = pa.concat_tables(read_all(read_table, [store.file(*folder, each.file_name) for each in span.chunks]))
         whole, short = (reweighted(column_rows(steps[name]), self.weights) for name in ("whole", "short"))
         probabilities = blended(whole, short, self.settings.short_window_weight).astype(np.float32)
         windows = Windows(steps["start_s"].to_numpy(), steps["end_s"].to_numpy(), probabilities)

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import ddray
@@ -10,6 +11,7 @@ from ddray.report.video_overlay import keypoints_at
 from tests.browser import open_page
 from tests.commands import run_ddray
 from tests.manifests import rows_of, write_manifest
+from tests.saved_formats import MODELS
 from tests.videos import make_video, number_of, numbered_images, read_frames
 
 
@@ -40,6 +42,20 @@ def test_a_short_video_gets_its_overlays_without_a_cluster_and_plays_in_a_browse
     })"""
     with open_page(tmp_path / "page.html") as visit:
         assert visit.page.locator("video").evaluate(play) == pytest.approx([320, 240, 2], abs=0.05)
+
+
+def test_a_model_reads_only_around_the_part_and_as_detection_does(no_cluster, tmp_path):
+    model, video, store = MODELS / "adf-key-svm", tmp_path / "drive.mp4", tmp_path / "store"
+    write_recording(str(video), 7, [("phone", 5), ("safe_driving", 26)], fps=1)
+    ddray.render(video, tmp_path / "out.mp4", model=model, end_s=2, store=store)
+    strip = read_frames(tmp_path / "out.mp4")[1].rgb()[:20, :50]
+    assert np.median(strip) < 50 < 200 < strip.max()
+    assert len(list(store.glob("windows/*/*.parquet"))) == len(list(store.glob("pose/*/*.parquet"))) == 1
+
+    write_recording(str(video), 7, [("phone", 1), ("safe_driving", 1)], fps=5)
+    ddray.render(video, tmp_path / "again.mp4", model=model, store=tmp_path / "rendered")
+    ddray.detect(model, video, tmp_path / "found", store=tmp_path / "detected")
+    assert pq.read_table(tmp_path / "rendered/windows") == pq.read_table(tmp_path / "detected/windows")
 
 
 def test_a_part_across_chunks_has_each_frame_once(cluster, tmp_path):
