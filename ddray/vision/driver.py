@@ -171,12 +171,14 @@ def _distinct(people: Keypoints) -> list[Sighting]:
 
 
 def _is_rival(other: _Person, chosen: _Person, times_s: Sequence[float] | FloatArray, region: Region | None) -> bool:
-    frames = len(other.by_frame)
+    is_beside = abs(other.place[0] - chosen.place[0]) > SAME_PLACE_TORSOS * chosen.size
+    # A faint skeleton beside the driver, such as OpenPose finds on a dashboard now and then, has to stay longer.
+    clearness = min(1, other.confidence / (FULL_VIEW_SHARE * chosen.confidence)) if is_beside else 1
+    frames = len(other.by_frame) * clearness
     seconds_per_frame = (times_s[-1] - times_s[0]) / len(times_s)
     stays = frames >= STAY_SHARE * len(chosen.by_frame) or frames * seconds_per_frame >= STAY_S
     at_once = min(other.by_frame) <= max(chosen.by_frame) and min(chosen.by_frame) <= max(other.by_frame)
     # Someone who ducks or bends can be lost and found again lower down, but is never seen in both places at once.
-    is_beside = abs(other.place[0] - chosen.place[0]) > SAME_PLACE_TORSOS * chosen.size
     is_another = is_beside or not other.by_frame.keys().isdisjoint(chosen.by_frame)
     least_size = FAR_SEAT_SIZE if region is None and _has_a_seat_in_full_view(other, chosen) else LIKE_SIZE
     return stays and at_once and is_another and other.size >= least_size * chosen.size

@@ -89,6 +89,14 @@ def test_someone_on_the_back_seat_may_stay(other):
     assert neck_xs([[person(250), other]] * 100) == [250] * 100
 
 
+def test_a_faint_skeleton_has_to_stay_longer_than_a_clear_one():
+    alone, with_faint, with_clear = [person(250)], [person(250), person(900, 180, 0.3)], [person(250), person(900, 180)]
+    assert neck_xs([alone, with_faint] * 10) == [250] * 20
+    for frames in [alone, with_clear] * 10, [with_faint] * 20:
+        with pytest.raises(VideoError, match=r"camera\.driver_region"):
+            neck_xs(frames)
+
+
 def test_a_passenger_twice_the_drivers_size_is_not_taken_for_the_driver():
     with pytest.raises(VideoError, match=r"camera\.driver_region"):
         neck_xs([[person(250, 150), person(750, 300)]] * 10)

@@ -7,7 +7,7 @@ from ddray.vision.blazepose.landmarks import LandmarkNetwork
 from ddray.vision.blazepose.tracker import Tracker
 from ddray.vision.runtime import Runtime
 
-VERSION = 2
+VERSION = 3
 
 
 def fingerprint(settings: ExtractionSettings) -> list[object]:

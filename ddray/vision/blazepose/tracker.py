@@ -13,17 +13,21 @@ from ddray.video.frame import Frame
 from ddray.vision.blazepose.crop import Crop
 from ddray.vision.blazepose.detector import Detector
 from ddray.vision.blazepose.landmarks import Body, LandmarkNetwork
-from ddray.vision.driver import LIKE_SIZE, SAME_PLACE_TORSOS, Sighting, choose_driver
+from ddray.vision.driver import LIKE_SIZE, LONGEST_STEP_TORSOS, SAME_PLACE_TORSOS, Sighting, choose_driver
 
 MAX_SIDE = 640
 """The networks see a whole body in 256 pixels, so larger frames add nothing."""
 PRESENT = 0.5
 LEAST_TRUST = 0.48
-"""Above the support that empty parts of a cabin get."""
+"""Above the support that empty parts of a cabin usually get."""
+LEAST_BEST_TRUST = 0.53
+"""An empty seat passes LEAST_TRUST now and then. A person passes this at least once."""
 SURE_TRUST = 0.63
 """Above the support of false skeletons that borrow a real person's arms."""
 TRUST_KEPT_PER_FRAME = 0.85
 SEARCH_EVERY_S = 1.0
+FACE_SEARCHES = 3
+"""So many searches in a row that find a face in one place show a person. False faces come singly."""
 MAX_PEOPLE = 4
 DOUBTED_FRAMES_KEPT = 64
 USUAL_POSTURES = np.array([[(0.45, 0.85), (0.3, 0.1)], [(0.55, 0.85), (0.7, 0.1)]])
@@ -48,7 +52,11 @@ class _Found:
         """Whether `other` is a worse sight of the same person, or is doubtful and may be made of this one's limbs."""
         is_same = self.sighting.torsos_to(other.sighting) <= SAME_PLACE_TORSOS
         may_be_false = not other.is_sure and self.sighting.size >= LIKE_SIZE * other.sighting.size
-        return self.trust >= other.trust and (is_same or may_be_false)
+        return self.trust >= other.trust and (is_same or (may_be_false and self._is_in_reach_of(other)))
+
+    def _is_in_reach_of(self, other: "_Found") -> bool:
+        own, others = (one.sighting.keypoints[: Joint.LEFT_WRIST + 1, :2] for one in (self, other))
+        return bool(np.linalg.norm(own[:, None] - others, axis=-1).min() < self.sighting.size)
 
 
 class Tracker:
@@ -69,6 +77,10 @@ class Tracker:
         """The latest sight of the likeliest driver. It only says where to look: `finish` decides who drives."""
         self._doubted: deque[tuple[Image, list[_Found]]] = deque(maxlen=DOUBTED_FRAMES_KEPT)
         self._next_search_s = -np.inf
+        self._faces: list[tuple[int, Sighting]] = []
+        """The latest searches in a row that found the same face beside the driver: the frame, and a rough skeleton."""
+        self._passengers: dict[int, Sighting] = {}
+        """By frame, someone who is known by their face, however weak their skeleton."""
 
     def add(self, frame: Frame) -> None:
         image = frame.rgb(MAX_SIDE)
@@ -87,11 +99,16 @@ class Tracker:
 
     def finish(self) -> Keypoints:
         self._look_back()
-        people = [
-            np.array([person.sighting.keypoints for person in found]).reshape(-1, len(Joint), 3)
-            for found in self._people
-        ]
+        if all(person.trust < LEAST_BEST_TRUST for found in self._people for person in found):
+            return np.full((len(self._people), len(Joint), 3), np.nan, np.float32)
+        sightings = [[person.sighting for person in found] for found in self._people]
+        for frame, passenger in self._passengers.items():
+            sightings[frame].append(passenger)
+        people = [np.array([one.keypoints for one in seen]).reshape(-1, len(Joint), 3) for seen in sightings]
         keypoints = choose_driver(people, self._times_s, self._size, self._region, self._rule)
+        for frame, passenger in self._passengers.items():
+            if np.array_equal(keypoints[frame], passenger.keypoints):  # It shows who is there, not what they do.
+                keypoints[frame] = np.nan
         keypoints[..., :2] *= np.divide(self._frame_size, self._size)
         return keypoints
 
@@ -119,26 +136,43 @@ class Tracker:
         size = np.minimum(high - low, max(min(high - low), max(high - low) / 2))
         corner = np.where(driver.sighting.place < (low + high) / 2, high - size, low)
         end = np.array([corner, corner + size])
-        self._detect(image, end, found)
+        started = self._detect(image, end, found)
+        if self._rule == "prominent":
+            self._note_face(
+                next((one for one in started if one.torsos_to(driver.sighting) > LONGEST_STEP_TORSOS), None)
+            )
         hips_x = driver.next_crop.centre.real
         if not self._people and len(found) == 1 and not end[0, 0] < hips_x < end[1, 0]:
             for crop in _usual_crops(end):
                 self._start(image, crop, found)
 
-    def _detect(self, image: Image, box: FloatArray, found: list[_Found]) -> None:
-        """Add the people whose faces the detector finds in `box`. Passengers outside the region cost nothing."""
+    def _note_face(self, passenger: Sighting | None) -> None:
+        """Count someone whose face keeps being found as present between the searches, so that the video is refused."""
+        if passenger is None or (self._faces and passenger.torsos_to(self._faces[-1][1]) > LONGEST_STEP_TORSOS):
+            self._faces.clear()
+        if passenger:
+            self._faces.append((len(self._people), passenger))
+        if len(self._faces) >= FACE_SEARCHES:
+            first, rough = self._faces[0]
+            self._passengers |= dict.fromkeys(range(first, len(self._people) + 1), rough)
+
+    def _detect(self, image: Image, box: FloatArray, found: list[_Found]) -> list[Sighting]:
+        """Add the people whose faces the detector finds in `box`, and return a first look at each new face's body."""
         low, high = box
+        bodies = []
         for detection in self._detector(image, Crop(complex(*(low + high) / 2), max(high - low)))[:MAX_PEOPLE]:
             is_known = any(one.is_sure and one.has_head_at(detection.face) for one in found)
             if not is_known and (self._region is None or np.all((low <= detection.face) & (detection.face <= high))):
-                self._start(image, detection.crop, found)
+                bodies.append(self._start(image, detection.crop, found))
+        return [sighting for body in bodies if (sighting := Sighting.of(body.keypoints))]
 
-    def _start(self, image: Image, crop: Crop, found: list[_Found]) -> None:
+    def _start(self, image: Image, crop: Crop, found: list[_Found]) -> Body:
         """Look in a rough crop and, if what it holds is doubtful, again in the crop that the first look proposes."""
         body = self._landmarks(image, crop)
         _admit(body, found)
         if body.presence < PRESENT or body.support < SURE_TRUST:
             _admit(self._landmarks(image, body.next_crop), found)
+        return body
 
     def _look_back(self) -> None:
         """Try the doubted frames again, latest first, now that it is known where the driver sits."""
