@@ -20,8 +20,12 @@ class VideoError(InputError):
     """One input cannot be used. A job lists it as failed and goes on, so the message need not name the file."""
 
 
-class WeightsError(DdrayError):
-    """A network's weights cannot be fetched or read."""
+class WeightsError(InputError):
+    """The weights that the user named are missing, damaged or another network's."""
+
+
+class WeightsFetchError(DdrayError):
+    """Weights cannot be downloaded or cached, through no fault of the arguments."""
 
 
 class StorageError(DdrayError, OSError):

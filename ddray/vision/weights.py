@@ -11,7 +11,7 @@ import platformdirs
 from filelock import FileLock
 
 from ddray import storage
-from ddray.errors import WeightsError
+from ddray.errors import DdrayError, WeightsError, WeightsFetchError
 from ddray.keys import make_key
 from ddray.settings.extraction import ExtractionSettings
 
@@ -53,10 +53,10 @@ def cached(name: str, write: Callable[[Path], object], sha256: str | None = None
                 partial = Path(folder, path.name)
                 write(partial)
                 partial.replace(path)
-                _check(path, sha256, f"The download of {name}")
+                _check(path, sha256, f"The download of {name}", WeightsFetchError)
                 storage.write_bytes(str(seal), sha256_of(path).encode())
     except OSError as error:
-        raise WeightsError(f'Cannot write "{path}": {error}. Set DDRAY_CACHE to a writable folder.') from error
+        raise WeightsFetchError(f'Cannot write "{path}": {error}. Set DDRAY_CACHE to a writable folder.') from error
     return path
 
 
@@ -80,7 +80,7 @@ def from_folder(folder: str | None, name: str, sha256: str | None) -> Path | Non
     if not storage.exists(path):
         return None
     copy = local_copy(path)
-    _check(copy, sha256, f'"{path}"')
+    _check(copy, sha256, f'"{path}"', WeightsError)
     return copy
 
 
@@ -97,7 +97,7 @@ def from_hub(repo: str, filename: str, sha256: str | None, settings: ExtractionS
             shutil.move(hub.hf_hub_download(repo, filename, local_dir=target.parent / "download"), target)
         except Exception as error:  # its HTTP client's errors share no base with its own
             reason = str(error).strip().partition("\n")[0]
-            raise WeightsError(
+            raise WeightsFetchError(
                 f'Cannot download "{filename}" of the Hugging Face repository "{repo}" ({reason}). Save it as '
                 f'"{settings.weights_folder or "FOLDER"}/{name}", with the setting weights_folder naming that folder.'
             ) from error
@@ -105,8 +105,6 @@ def from_hub(repo: str, filename: str, sha256: str | None, settings: ExtractionS
     return from_folder(settings.weights_folder, name, sha256) or cached(f"hub/{name}", download, sha256)
 
 
-def _check(path: Path, sha256: str | None, what: str) -> None:
+def _check(path: Path, sha256: str | None, what: str, error: type[DdrayError]) -> None:
     if sha256 is not None and (found := sha256_of(path)) != sha256:
-        raise WeightsError(
-            f"{what} is damaged or another version: its SHA-256 is {found}, not {sha256}. Fetch it again."
-        )
+        raise error(f"{what} is damaged or another version: its SHA-256 is {found}, not {sha256}. Fetch it again.")

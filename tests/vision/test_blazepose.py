@@ -10,17 +10,17 @@ import pytest
 
 from ddray.demo.drawing import Driver, draw_cabin
 from ddray.demo.footage import draw_frames
-from ddray.errors import VideoError, WeightsError
+from ddray.errors import VideoError, WeightsError, WeightsFetchError
 from ddray.settings.extraction import ExtractionSettings, PoseSettings
 from ddray.skeleton import Joint, to_coco18
 from ddray.video.frame import Frame
 from ddray.vision.blazepose import BlazePose, files, fingerprint
-from ddray.vision.runtime import Runtime
+from ddray.vision.runtime import choose_runtime
 
 
 @pytest.fixture(scope="module")
 def follow():
-    estimator = BlazePose(ExtractionSettings(), Runtime())
+    estimator = BlazePose(ExtractionSettings(), choose_runtime("auto", gpu=False))
 
     def run(images, region=None):
         tracker = estimator.track(region)
@@ -80,15 +80,16 @@ def test_a_passenger_who_gets_in_later_is_noticed(follow):
 def test_weights_come_from_a_folder_and_its_path_changes_no_key(tmp_path, monkeypatch):
     expected = fingerprint(ExtractionSettings())
     settings = ExtractionSettings(pose=PoseSettings(weights=str(tmp_path)))
-    with pytest.raises(WeightsError, match=r"pose_detection\.tflite"):
+    with pytest.raises(WeightsError, match=r"pose_detection\.tflite") as bad_argument:
         fingerprint(settings)
     for path in files.fetch(ExtractionSettings()):
         shutil.copy(path, tmp_path)
     monkeypatch.setenv("DDRAY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     assert fingerprint(settings) == fingerprint(ExtractionSettings(weights_folder=str(tmp_path))) == expected
-    with pytest.raises(WeightsError, match="--pose-weights"):
+    with pytest.raises(WeightsFetchError, match="--pose-weights") as failed_download:
         fingerprint(ExtractionSettings())
+    assert (bad_argument.value.exit_status, failed_download.value.exit_status) == (2, 1)
 
 
 @pytest.mark.parametrize("clip", ["p015/radio", "p047/hair_makeup", "p066/safe_driving", "p066/texting_right"])
@@ -110,6 +111,13 @@ def test_a_real_passenger(follow, real_data):
     assert (follow(images, (0, 0, 0.5, 1))[:, Joint.NECK, 0] < 640).all()
     with pytest.raises(VideoError, match=r"camera\.driver_region"):
         follow(images)
+
+
+@pytest.mark.parametrize(("width", "frames"), [(640, 4), (430, 13)], ids=["doubtful skeleton", "face alone"])
+def test_a_real_passenger_whose_head_is_cut_off(follow, real_data, width, frames):
+    driver, passenger = (read(real_data / "cabin" / name / "safe_driving.mp4")[:frames] for name in ("p049", "p072"))
+    with pytest.raises(VideoError, match=r"camera\.driver_region"):
+        follow([np.hstack([a[:, :width], b[:, :width][:, ::-1]]) for a, b in zip(driver, passenger, strict=True)])
 
 
 @pytest.mark.reference

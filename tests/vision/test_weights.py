@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ddray.errors import WeightsError
+from ddray.errors import WeightsError, WeightsFetchError
 from ddray.settings.extraction import ExtractionSettings
 from ddray.vision.weights import cached, from_hub, local_copy, sha256_of
 
@@ -54,7 +54,7 @@ def test_a_damaged_file_is_made_again(sha256):
 
 def test_a_wrong_download_is_refused_every_time():
     for _ in range(2):
-        with pytest.raises(WeightsError, match=SHA256):
+        with pytest.raises(WeightsFetchError, match=SHA256):
             cached("file", lambda target: target.write_bytes(b"other"), SHA256)
 
 
@@ -80,7 +80,7 @@ for name in ("here.bin", "absent.bin"):
     offline = {**os.environ, "HF_HUB_OFFLINE": "1"}
     result = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True, text=True)
     assert result.stdout == "weights\n"
-    assert "WeightsError" in result.stderr
+    assert "WeightsFetchError" in result.stderr
     assert '"FOLDER/maker/net/absent.bin", with the setting weights_folder' in result.stderr
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from ddray.arrays import FloatArray
-from ddray.errors import WeightsError
+from ddray.errors import WeightsError, WeightsFetchError
 from ddray.settings.extraction import ExtractionSettings
 from ddray.vision.openpose.layout import weight_shapes
 from ddray.vision.weights import cache_folder, from_folder, from_hub, local_copy
@@ -67,5 +67,5 @@ def _fetch(settings: ExtractionSettings) -> Path:
         logger.warning("Fetching CMU's OpenPose weights. Their licence allows non-commercial research use only.")
     try:
         return from_hub(REPO, FILENAME, SHA256, settings)
-    except WeightsError as error:
-        raise WeightsError(f"{error} Or give the file with --pose-weights.") from error
+    except WeightsFetchError as error:
+        raise WeightsFetchError(f"{error} Or give the file with --pose-weights.") from error
