@@ -78,10 +78,17 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-class _EachNameOnce(yaml.SafeLoader):
-    """PyYAML keeps the last of two `camera:` headings, which would drop the first one's driver region unseen."""
+class _StrictLoader(yaml.SafeLoader):
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        """PyYAML builds a value that holds itself, which nothing can merge or print."""
+        line = self.peek_event().start_mark.line + 1
+        node = super().compose_node(parent, index)
+        if node.end_mark is None:  # Only an alias gives a node whose end has not been read.
+            raise ValueError(f"line {line} refers to the anchor that holds it. Write the value out.")
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML keeps the last of two `camera:` headings, which would drop the first one's driver region unseen."""
         names = [name.value for name, _ in node.value]
         for index, (name, _) in enumerate(node.value):
             if name.value in names[:index]:
@@ -91,7 +98,7 @@ class _EachNameOnce(yaml.SafeLoader):
 
 def read_config(path: storage.PathLike) -> dict[str, Any]:
     try:
-        values = yaml.load(storage.read_bytes(storage.absolute(path)), _EachNameOnce) or {}
+        values = yaml.load(storage.read_bytes(storage.absolute(path)), _StrictLoader) or {}
     except (FileNotFoundError, IsADirectoryError):
         raise InputError(f'The configuration "{path}" is not a file.') from None
     except (yaml.YAMLError, ValueError) as error:

@@ -36,12 +36,18 @@ def test_a_wrong_setting_is_named(values, message):
         ("camera:\n  mirror: true\nfps: 5\ncamera:\n  track: 1\n", 'line 4 sets "camera" a second time'),
         ("cameras:\n  - files: a\n    files: b\n", 'line 3 sets "files" a second time'),
         ("store: 2020-13-45\n", "not valid YAML"),
+        ("fps: 5\npose: &pose\n  weights: *pose\n", "line 3 refers to the anchor that holds it"),
     ],
 )
 def test_a_file_that_cannot_be_taken_at_its_word_is_refused(tmp_path, text, message):
     (tmp_path / "job.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         settings_from({"config": tmp_path / "job.yaml"})
+
+
+def test_camera_groups_can_share_an_anchor(tmp_path):
+    (tmp_path / "job.yaml").write_text("cameras:\n  - &van {files: a/*, mirror: true}\n  - {<<: *van, files: b/*}\n")
+    assert settings_from({"config": tmp_path / "job.yaml"}).camera_for("/b/1.mp4").mirror
 
 
 def test_a_camera_group_changes_only_what_it_sets():
