@@ -143,6 +143,11 @@ def test_restored_and_refitted_models_answer_alike_whatever_the_other_clips():
     np.testing.assert_array_equal(fitted(*training).predict_proba(clips), expected)
 
 
+def test_a_state_with_more_labels_is_refused():
+    with pytest.raises(ValueError, match="learned 3 labels"):
+        Fusion(label_count=2, seed=1).restore(fitted(*made_up({MOTION: 1})).state())
+
+
 def test_importing_loads_no_heavy_library():
     code = "import sys, ddray.models.fusion; print({'sklearn', 'tensorflow', 'keras', 'openvino'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

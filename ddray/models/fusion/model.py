@@ -79,6 +79,8 @@ class Fusion:
         return dict(self._state)
 
     def restore(self, state: Mapping[str, Array]) -> None:
+        if (needed := state["labels"].max() + 1) > self._label_count:
+            raise ValueError(f"it learned {needed} labels, but names only {self._label_count}")
         self._state = dict(state)
         self._branches = {
             name: {key.removeprefix(f"{name}/"): value for key, value in state.items() if key.startswith(f"{name}/")}
