@@ -39,13 +39,14 @@ def probe(source: Source, camera: Camera) -> VideoInfo:
         width, height = _upright_size(track, picture, orientation)
         timeline = _Timeline(track, first_tick)
         timeline.read(packets)
+        warnings = _time_warning(track, announced_s, timeline), _track_warning(track, camera)
         return VideoInfo(
             width,
             height,
             timeline.duration_s,
             timeline.frame_count,
             timeline.chunk_first_frames,
-            _warning(track, announced_s, timeline),
+            " Also, ".join(filter(None, warnings)) or None,
             orientation,
             first_tick,
             timeline.chunk_keyframes,
@@ -146,7 +147,14 @@ def _announced_duration_s(track: Track) -> float | None:
     return None
 
 
-def _warning(track: Track, announced_s: float | None, timeline: _Timeline) -> str | None:
+def _track_warning(track: Track, camera: Camera) -> str | None:
+    """A dashcam's first track mostly shows the road."""
+    if camera.track is None and (count := track.tracks_in_file) > 1:
+        return f"it has {count} video tracks, and the first is read. Set camera.track to the cabin's, counting from 0."
+    return None
+
+
+def _time_warning(track: Track, announced_s: float | None, timeline: _Timeline) -> str | None:
     missing_s = (announced_s or 0) - timeline.lead_in_s - timeline.duration_s
     if missing_s > max(_LEAST_MISSING_S, 2 / float(track.frame_rate)):
         return f"the last {missing_s:.1f} s of the {announced_s:.1f} s that its header announces are missing."

@@ -7,6 +7,7 @@ VIDEO_EXTENSIONS = frozenset(
     {
         *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".mxf", ".dav"),
         *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob", ".y4m", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg"),
+        *(".3g2", ".f4v", ".m2t", ".m2v", ".dv", ".mjpg"),
     }
 )
 IMAGE_EXTENSIONS = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"})

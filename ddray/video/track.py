@@ -51,6 +51,10 @@ class Track:
         return self.stream.time_base or 1 / self.frame_rate
 
     @property
+    def tracks_in_file(self) -> int:
+        return len(_footage(self.container))
+
+    @property
     def file_size(self) -> int:
         return self._reader.size
 
@@ -117,12 +121,16 @@ def _why_unreadable(head: bytes) -> str:
     return "not a video in a known format. Playlists and other files that point elsewhere are not followed."
 
 
+def _footage(container: InputContainer) -> list[av.VideoStream]:
+    return [stream for stream in container.streams.video if not stream.disposition & _NOT_FOOTAGE]
+
+
 def _choose_stream(container: InputContainer, number: int) -> av.VideoStream:
-    streams = [stream for stream in container.streams.video if not stream.disposition & _NOT_FOOTAGE]
+    streams = _footage(container)
     if not streams:
         raise VideoError("the file has no video track.")
     if number >= len(streams):
-        raise VideoError(f"track {number} was asked for, but the last video track is {len(streams) - 1}. Set `track`.")
+        raise VideoError(f"track {number} was asked for, but its last is {len(streams) - 1}. Correct camera.track.")
     if streams[number].codec_context is None:
         raise VideoError("its video codec is not one that FFmpeg decodes. Convert it to H.264.")
     return streams[number]

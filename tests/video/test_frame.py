@@ -9,6 +9,7 @@ from PIL import Image
 
 from ddray.settings.extraction import Camera
 from ddray.video.frame import Frame
+from ddray.video.probe import probe
 from tests.videos import make_images, make_video, numbered_image, read_frames, source_of
 
 UPRIGHT = numbered_image(1234, (192, 128))
@@ -92,6 +93,8 @@ def test_a_second_track_and_cover_art(tmp_path):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")) + stream.encode(None))
     assert_shows(read_frames(tmp_path / "a.mp4")[0], UPRIGHT[::-1])
     assert_shows(read_frames(source_of(tmp_path / "a.mp4"), Camera(track=1))[0], UPRIGHT)
+    assert "2 video tracks" in probe(source_of(tmp_path / "a.mp4"), Camera()).warning
+    assert probe(source_of(tmp_path / "a.mp4"), Camera(track=0)).warning is None
 
 
 def test_images_turned_by_exif_or_of_sixteen_bits_or_of_another_size(tmp_path):
