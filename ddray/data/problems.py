@@ -78,10 +78,10 @@ def content_problems(dataset: Dataset, content_ids: Mapping[str, str], infos: Ma
 
 
 def _look_alikes(names: Iterable[str]) -> list[list[str]]:
-    """Return the groups of names that differ only in punctuation or leading zeros."""
+    """Return the groups of names that differ only in punctuation, leading zeros or a closing ".0"."""
     groups = defaultdict(list)
     for name in names:
-        groups[re.sub(r"(?<!\d)0+(?=\d)|[\s_.,'-]", "", name.casefold())].append(name)
+        groups[re.sub(r"(?<!\d)0+(?=\d)|(?<=\d)\.0$|[\s_.,'-]", "", name.casefold())].append(name)
     return [alike for alike in groups.values() if len(alike) > 1]
 
 

@@ -84,6 +84,18 @@ def test_image_sequences_in_one_folder(tmp_path):
     }
 
 
+def test_frames_and_their_masks_are_not_interleaved(tmp_path):
+    touch(tmp_path, "1.jpg", "1.png", "2.jpg", "2.png")
+    assert parts(read_inputs(tmp_path, SETTINGS)) == {"#.jpg": ["1.jpg", "2.jpg"], "#.png": ["1.png", "2.png"]}
+
+
+def test_files_that_are_not_read_are_named(tmp_path):
+    touch(tmp_path, "a/eat/1.mp4", "a/eat/1.srt", "a/eat/2.MOD", "a/eat/cover.jpg", "a/eat/3.heic", "README.md")
+    (note,) = read_inputs(tmp_path, SETTINGS).notes
+    assert '"a/eat/2.MOD", "a/eat/3.heic".' in note
+    assert "srt" not in note
+
+
 def test_a_video_is_read_in_place_of_its_frames_and_keypoints(tmp_path):
     touch(tmp_path, "a.mp4", "b.mp4", "b1.jpg", "b/1.jpg", *poses("json/a", 0), *poses("b", 0), *poses("c", 0))
     dataset = read_inputs(tmp_path, SETTINGS)

@@ -123,8 +123,22 @@ def test_limits(read, tmp_path, monkeypatch):
         read_dataset(tmp_path / "large.xlsx", SETTINGS)
 
 
-def test_spans_under_other_headings_are_not_dropped(read):
-    assert '"Start", "End time"' in read("path,performer,action,Start,End time\nv/a.mp4,p,eat,1,2\n").problems[0]
+@pytest.mark.parametrize(
+    "headings",
+    ["Start,End time", "From,To", "onset,offset", "first_frame,last_frame", "x,End Time - ss.msec", "start_s,duration"],
+)
+def test_spans_under_other_headings_are_not_dropped(read, headings):
+    (problem,) = read(f"path,performer,action,{headings}\nv/a.mp4,p,eat,1,2\n").problems
+    assert f'"{headings.split(",")[1]}"' in problem
+
+
+def test_a_whole_clips_length_is_no_span(read):
+    assert read("path,performer,action,duration,frames,time\nv/a.mp4,p,eat,1,30,8:15\n").problems == ()
+
+
+def test_typography_makes_no_second_performer(read):
+    rows = "v/a.mp4,Jo-Ann O'Neil,eat\nv/b.mp4,Jo\u2013Ann O\u2019Neil,eat\nv/zoë.MP4,\u200bJo-Ann O'Neil,eat\n"
+    assert len(read("path,performer,action\n" + rows).performers) == 1
 
 
 def test_spellings_of_a_name_are_one_name(read):

@@ -44,6 +44,7 @@ def test_problems(faulty, words):
     [
         (dataset("ab"), "no inner folds"),
         (dataset(["007", "7", "70"]), '"007", "7" count as different'),
+        (dataset(["12", "12.0", "120"]), '"12", "12.0" count as different'),
         (dataset(actions=["safe driving", "safe_driving."]), "count as different actions"),
         (dataset(folds={"a": "1", "b": "2"}), 'never tested: "c"'),
         (dataset(more=[entry("a", "eat", "x", 0, 5), entry("a", "drink", "x", 4, 9)]), "overlap"),

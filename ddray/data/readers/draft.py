@@ -20,6 +20,8 @@ from ddray.settings.dataset import DatasetSettings
 from ddray.video.source import Source
 
 SYNTHETIC_MARKER = "SYNTHETIC"
+_AS_TYPED = str.maketrans("\u2018\u2019\u2010\u2013\u2014", "''---", "\u00ad\u200b\u200e\u200f\ufeff")
+"""Undoes the apostrophes and dashes of autocorrection, and the invisible marks that come with pasted text."""
 
 
 class Draft:
@@ -90,11 +92,11 @@ class Draft:
         return Dataset(self.path, tuple(self.entries), tuple(self.problems), tuple(self.notes), synthetic)
 
     def _unify_spellings(self, column: str) -> None:
-        """Give names that differ only in letter case, letter width or spaces their commonest spelling."""
+        """Give names that differ only in letter case, letter width, spaces or typography their commonest spelling."""
         counts = Counter(getattr(entry, column) for entry in self.entries)
         groups = defaultdict(list)
         for name in filter(None, counts):
-            groups[_tidy(unicodedata.normalize("NFKC", name)).casefold()].append(name)
+            groups[_tidy(unicodedata.normalize("NFKC", name).translate(_AS_TYPED)).casefold()].append(name)
         chosen: dict[str, Any] = {}
         for names in groups.values():
             usual = _tidy(max(names, key=lambda name: (counts[name], name)))

@@ -11,9 +11,10 @@ from ddray.data.readers.table import TABLE_EXTENSIONS
 from ddray.data.wording import some_of
 from ddray.errors import InputError
 from ddray.storage import FileInfo
-from ddray.video.source import Source
+from ddray.video.source import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS, Source
 
 LAYOUT = "<performer>/<action>/<clip>"
+_KNOWN_EXTENSIONS = frozenset({*VIDEO_EXTENSIONS, *IMAGE_EXTENSIONS, *TABLE_EXTENSIONS, ".json", ".md", ".yaml", ""})
 
 
 def read_unlabelled(draft: Draft, files: Sequence[FileInfo]) -> None:
@@ -71,4 +72,19 @@ def _recordings(draft: Draft, files: Sequence[FileInfo]) -> list[Source]:
     if pictures:
         folders = list(dict.fromkeys(pictures))
         draft.notes.append(f"Images beside videos or OpenPose files are not taken for clips, in {some_of(folders)}.")
+    _note_unknown_files(draft, files, videos)
     return sorted(kept, key=lambda source: source.path)
+
+
+def _note_unknown_files(draft: Draft, files: Sequence[FileInfo], videos: set[tuple[str, str]]) -> None:
+    """A camera's own suffix must not make a clip vanish. A file named like a video beside it only describes it."""
+    unknown = [
+        draft.relative(file.path)
+        for file in files
+        if suffix(file.path) not in _KNOWN_EXTENSIONS and (posixpath.dirname(file.path), stem(file.path)) not in videos
+    ]
+    if unknown:
+        draft.notes.append(
+            f"Not read, as their suffix is not that of a video or an image that ddray knows: {some_of(unknown)}. "
+            "A manifest can list a video with any suffix."
+        )

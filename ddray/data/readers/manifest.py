@@ -19,7 +19,10 @@ MAX_LABEL_LENGTH = 200
 MAX_PATH_LENGTH = 2_000
 MAX_NAME_LENGTH = 255
 
-_LIKE_A_SPAN = re.compile(r"(start|begin|end|stop)(s|time|times|sec|secs|seconds|ms|frame)?|(time|frame|t)(start|end)")
+_EDGE = "start|begin|end|stop|finish|from|to|onset|offset"
+_UNIT = "t|time|timestamp|frame|idx|index|in|s|ss|sec|secs|seconds|ms|msec|min|mm|hh"
+_LIKE_A_SPAN = re.compile(f"({_UNIT}){{0,3}}({_EDGE}|firstframe|lastframe)({_UNIT}){{0,5}}")
+_LIKE_A_LENGTH = re.compile(f"(duration|dur|length)({_UNIT}){{0,5}}")
 _UNTIDY_PATH = re.compile(r"(^|/)\.{0,2}(/|$)")
 _FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
 
@@ -119,8 +122,10 @@ def _span(start: str, end: str, marks: str) -> tuple[float | None, float | None]
 
 def _check_other_columns(draft: Draft, table: Table, shown: str) -> None:
     """A span under another heading must not quietly become the whole recording."""
-    has_spans = {"start_s", "end_s"} <= set(table.columns)
-    if not has_spans and (alike := [name for name in table.other_columns if _LIKE_A_SPAN.fullmatch(plain(name))]):
+    edges = {"start_s", "end_s"}.intersection(table.columns)
+    patterns = [_LIKE_A_SPAN, _LIKE_A_LENGTH] if edges else [_LIKE_A_SPAN]  # Alone, a length is the whole clip's.
+    alike = [name for name in table.other_columns if any(pattern.fullmatch(plain(name)) for pattern in patterns)]
+    if len(edges) < 2 and alike:
         draft.problems.append(
             f'{shown}: spans are read from "start_s" and "end_s", in seconds, and not from {some_of(alike)}. '
             "Rename the columns, to something else if they are not spans."

@@ -64,13 +64,14 @@ def recordings_in(folder: str, files: Iterable[FileInfo], frame_rate: float) -> 
     ]
 
 
-def _image_sequences(images: Iterable[FileInfo]) -> dict[str, list[FileInfo]]:
+def _image_sequences(images: Sequence[FileInfo]) -> dict[str, list[FileInfo]]:
     """Group numbered images by the name before their number. A folder's only sequence has no name."""
     by_prefix, first_frames = defaultdict(list), dict[str, int]()
+    has_two_formats = len({stem(image.path) for image in images}) < len(images)  # 1.jpg and 1.png are not two moments.
     for image in images:
         if match := _NUMBERED_IMAGE.fullmatch(stem(image.path)):
             prefix, frame = match["before"], int(match["frame"])
-            name = prefix + "#" + match.string[match.end("frame") :]
+            name = prefix + "#" + match.string[match.end("frame") :] + (suffix(image.path) if has_two_formats else "")
             by_prefix[name].append(image)
             first_frames[name] = min(frame, first_frames.get(name, frame))
     # cam1_001 and cam2_001 each count from the start. Clock times, as in 11-59-58 and 12-00-00, count on.
