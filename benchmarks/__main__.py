@@ -32,7 +32,7 @@ def main() -> None:
     print_header(COLUMNS)
     with scratch_home() as folder:
         given = options.video, options.dataset, options.model, options.search_run
-        workload = Workload(folder, SIZES[options.size], precision, options.repeats, *given)
+        workload = Workload(folder, SIZES[options.size], options.precision, options.repeats, *given)
         for name in options.rows:
             try:
                 for comparison in ROWS[name](workload):

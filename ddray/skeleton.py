@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 
-from ddray.arrays import Keypoints
+from ddray.arrays import IntArray, Keypoints
 
 
 class Joint(IntEnum):
@@ -57,10 +58,15 @@ def to_coco18(keypoints: Keypoints, names: Sequence[str]) -> Keypoints:
     A missing neck is the midpoint of the shoulders.
     """
     mapped = np.full((*keypoints.shape[:-2], len(Joint), 3), np.nan, np.float32)
-    for joint in Joint:
-        if joint.name.lower() in names:
-            mapped[..., joint, :] = keypoints[..., names.index(joint.name.lower()), :]
+    joints, places = _places(tuple(names))
+    mapped[..., joints, :] = keypoints[..., places, :]
     midpoint = (mapped[..., Joint.RIGHT_SHOULDER, :] + mapped[..., Joint.LEFT_SHOULDER, :]) / 2
     neck = mapped[..., Joint.NECK, :]
     mapped[..., Joint.NECK, :] = np.where(np.isnan(neck), midpoint, neck)
     return mapped
+
+
+@cache
+def _places(names: tuple[str, ...]) -> IntArray:
+    """Return the joints that are named, and where each is among the names."""
+    return np.array([(joint, names.index(joint.name.lower())) for joint in Joint if joint.name.lower() in names]).T

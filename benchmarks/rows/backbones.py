@@ -27,7 +27,8 @@ def compare(workload: Workload) -> Iterator[Comparison]:
 
 def _compare(workload: Workload, name: BackboneName, title: str, frames: list[Frame]) -> Comparison:
     settings = workload.settings()
-    backbone = Backbone(name, settings, choose_runtime(settings.precision, gpu=False))
+    runtime = choose_runtime(settings.precision, gpu=False, bears_int8=True)
+    backbone = Backbone(name, settings, runtime)
 
     def describe() -> None:
         collector = backbone.start()
@@ -39,5 +40,5 @@ def _compare(workload: Workload, name: BackboneName, title: str, frames: list[Fr
     pictures = np.stack([cv2.resize(frame.rgb(), model.input_shape[1:3]) for frame in frames])
     peer, batch = network_timer(lambda images: model(images, training=False), pictures)
     medians = alternate(cpu_timer(describe), peer, workload.repeats)
-    timed = f"CPU, {len(frames)} frames; peer in batches of {batch}"
+    timed = f"CPU, {len(frames)} frames in {runtime.precision}; peer in batches of {batch}"
     return Comparison(f"{title} features", "Keras on TensorFlow", Target(2, 3), *medians, timed)

@@ -78,7 +78,7 @@ def make_recipe(settings: Settings, features: Iterable[str], sources: Iterable[S
     wanted = with_inputs(features)
     computed = wanted if any(source.kind != "openpose" for source in sources) else ()
     runtimes = {
-        feature: choose_runtime(settings.precision, gpu and can_use_gpu(feature, settings))
+        feature: choose_runtime(settings.precision, gpu and can_use_gpu(feature, settings), feature in BACKBONES)
         for feature in computed
         if feature != "motion"
     }

@@ -6,18 +6,19 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ddray.arrays import Array
-from ddray.vision.inference import GPU_BATCH
-from ddray.vision.runtime import Runtime
+from ddray.vision.inference import BATCH_SIZE
 
 Result = TypeVar("Result")
 
 
 class Batches(Generic[Result]):
-    """Applies `compute`, which gives a result for each input, as soon as a batch is full. A CPU's holds one."""
+    """Applies `compute`, which gives a result for each input, as soon as a batch is full.
 
-    def __init__(self, compute: Callable[[Array], Iterable[Result]], runtime: Runtime) -> None:
+    A CPU gains too: a network empties its caches, so the steps before and after it are quicker many times in a row.
+    """
+
+    def __init__(self, compute: Callable[[Array], Iterable[Result]]) -> None:
         self._compute = compute
-        self._size = GPU_BATCH if runtime.device == "gpu" else 1
         self._waiting: list[Array] = []
         self._results: list[Result] = []
 
@@ -25,7 +26,7 @@ class Batches(Generic[Result]):
         if self._waiting and self._waiting[0].shape != item.shape:
             self._flush()
         self._waiting.append(item)
-        if len(self._waiting) == self._size:
+        if len(self._waiting) == BATCH_SIZE:
             self._flush()
 
     def finish(self) -> list[Result]:

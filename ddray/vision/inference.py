@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     import openvino as ov
 
 Network = Callable[[Array], list[Array]]
-"""Takes a batch of any size and number type, and returns each output for the whole batch."""
+"""Takes one or more inputs of any number type, and returns each output for them all."""
 Shape = Sequence[int]
 """Of one input, without the batch axis."""
 
-GPU_BATCH = 32
+BATCH_SIZE = 32
 
 
 def load_graph(path: Path, runtime: Runtime, input_shape: Shape, outputs: Sequence[str]) -> Network:
@@ -61,8 +61,9 @@ def load_keras(key: str, build: Callable[[], "keras.Model"], input_shape: Shape,
         return _on_tensorflow(_inference_function(build), input_shape)
     import openvino as ov
 
-    name = f"openvino/{make_key(key, list(input_shape), version('openvino'))}.zip"
-    with ZipFile(cached(name, lambda target: _convert(build, input_shape, target))) as archive:
+    in_int8 = runtime.precision == "int8"
+    name = f"openvino/{make_key(key, list(input_shape), in_int8, version('openvino'))}.zip"
+    with ZipFile(cached(name, lambda target: _convert(build, input_shape, in_int8, target))) as archive:
         model = ov.Core().read_model(archive.read("model.xml"), archive.read("model.bin"))
     return _on_openvino(model, runtime)
 
@@ -70,10 +71,10 @@ def load_keras(key: str, build: Callable[[], "keras.Model"], input_shape: Shape,
 def _on_openvino(model: "ov.Model", runtime: Runtime) -> Network:
     import openvino as ov
 
-    if runtime.precision == "bf16" and not cpu_has_bf16():
+    if runtime.precision != "f32" and not cpu_has_bf16():
         raise InputError('This CPU has no bf16 instructions. Set precision to "f32".')
     options = {
-        "INFERENCE_PRECISION_HINT": runtime.precision,
+        "INFERENCE_PRECISION_HINT": "f32" if runtime.precision == "f32" else "bf16",
         "INFERENCE_NUM_THREADS": runtime.threads,
         "NUM_STREAMS": 1,
         "ENABLE_HYPER_THREADING": True,  # or OpenVINO would count only whole cores
@@ -94,13 +95,18 @@ def _on_openvino(model: "ov.Model", runtime: Runtime) -> Network:
     return run
 
 
-def _convert(build: Callable[[], "keras.Model"], input_shape: Shape, target: Path) -> None:
+def _convert(build: Callable[[], "keras.Model"], input_shape: Shape, in_int8: bool, target: Path) -> None:
     import openvino as ov
     import tensorflow as tf
 
+    from ddray.vision.quantise import quantise
+
     function = tf.function(_inference_function(build), input_signature=[tf.TensorSpec([1, *input_shape])])
+    model = ov.convert_model(function)
+    if in_int8:
+        quantise(model)
     with tempfile.TemporaryDirectory(dir=target.parent) as folder, ZipFile(target, "w") as archive:
-        ov.save_model(ov.convert_model(function), Path(folder, "model.xml"), compress_to_fp16=False)
+        ov.save_model(model, Path(folder, "model.xml"), compress_to_fp16=False)
         for name in ("model.xml", "model.bin"):
             archive.write(Path(folder, name), name)
 
@@ -110,7 +116,7 @@ def _on_tensorflow(function: Callable[[Any], list[Any]], input_shape: Shape) -> 
     traced = tf.function(function, input_signature=[tf.TensorSpec([None, *input_shape])])
 
     def run(batch: Array) -> list[Array]:
-        parts = np.split(batch, range(GPU_BATCH, len(batch), GPU_BATCH))
+        parts = np.split(batch, range(BATCH_SIZE, len(batch), BATCH_SIZE))
         results = [traced(tf.cast(part, tf.float32)) for part in parts]
         return [np.concatenate(output) for output in zip(*results, strict=True)]
 

@@ -8,17 +8,20 @@ from typing import Literal
 @dataclass(frozen=True, slots=True)
 class Runtime:
     device: Literal["cpu", "gpu"] = "cpu"
-    precision: Literal["f32", "bf16"] = "f32"
+    precision: Literal["f32", "bf16", "int8"] = "f32"
+    """With int8, only the heaviest layers use it, and the rest bf16."""
     threads: int = 1
 
 
-def choose_runtime(precision: Literal["auto", "f32", "bf16"], gpu: bool) -> Runtime:
-    """Resolve "auto" to bf16 where this machine's CPU has the instructions. A GPU always computes in f32."""
+def choose_runtime(precision: Literal["auto", "f32", "bf16"], gpu: bool, bears_int8: bool = False) -> Runtime:
+    """Resolve "auto" to the fastest that this machine's CPU and the network allow. A GPU always computes in f32."""
     if gpu:
         return Runtime("gpu", "f32")
-    if precision == "auto":
-        return Runtime("cpu", "bf16" if cpu_has_bf16() else "f32")
-    return Runtime("cpu", precision)
+    if precision != "auto":
+        return Runtime("cpu", precision)
+    if not cpu_has_bf16():
+        return Runtime("cpu", "f32")
+    return Runtime("cpu", "int8" if bears_int8 else "bf16")
 
 
 @cache

@@ -11,8 +11,8 @@ from ddray.video.frame import Frame
 from ddray.vision.backbones import Backbone, fingerprint
 from ddray.vision.backbones.backbone import PRETRAINED, pool_2x2, weights_file
 from ddray.vision.batches import Batches
-from ddray.vision.inference import GPU_BATCH
-from ddray.vision.runtime import Runtime
+from ddray.vision.inference import BATCH_SIZE
+from ddray.vision.runtime import Runtime, cpu_has_bf16
 from tests.pytorch import run_in_pytorch
 
 POOLED = ExtractionSettings()
@@ -43,6 +43,18 @@ def test_features_follow_the_content_and_agree_between_runtimes(name):
     )
 
 
+@pytest.mark.skipif(not cpu_has_bf16(), reason="int8 is only used beside bf16, which this CPU lacks")
+@pytest.mark.parametrize("name", MAP_SHAPES)
+def test_int8_keeps_the_features_of_bright_and_dark_photographs(name):
+    temple, flower = load_sample_image("china.jpg"), load_sample_image("flower.jpg")
+    exact, half, rounded = (
+        describe(Backbone(name, POOLED, Runtime("cpu", precision)), temple, flower, temple // 5)
+        for precision in ("f32", "bf16", "int8")
+    )
+    assert not np.array_equal(rounded, half)
+    assert np.corrcoef(exact, rounded).diagonal(3).min() > 0.99
+
+
 @pytest.mark.parametrize(("height", "width", "same"), [(8, 8, True), (7, 13, True), (9, 6, False), (3, 3, False)])
 def test_winograd_equals_the_direct_convolution(height, width, same):
     import keras
@@ -68,10 +80,9 @@ def test_fingerprint_changes_with_the_values_alone():
     assert fingerprint("vgg16", POOLED) == fingerprint("vgg16", ExtractionSettings(fps=3, weights_folder="elsewhere"))
 
 
-@pytest.mark.parametrize(("device", "sizes"), [("cpu", [1] * (GPU_BATCH + 3)), ("gpu", [GPU_BATCH, 3])])
-def test_batches_are_bounded_and_keep_their_order(device, sizes):
-    batches = Batches(lambda batch: [(item[0], len(batch)) for item in batch], Runtime(device))
-    for number in range(GPU_BATCH + 3):
+def test_batches_are_bounded_and_keep_their_order():
+    batches, sizes = Batches(lambda batch: [(item[0], len(batch)) for item in batch]), [BATCH_SIZE, 3]
+    for number in range(BATCH_SIZE + 3):
         batches.add(np.array([number]))
     assert batches.finish() == list(enumerate(np.repeat(sizes, sizes)))
 

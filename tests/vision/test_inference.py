@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from ddray.errors import WeightsError
-from ddray.vision.inference import GPU_BATCH, load_graph, load_keras
+from ddray.vision.inference import BATCH_SIZE, load_graph, load_keras
 from ddray.vision.runtime import Runtime, choose_runtime
 
 SHAPE = (8, 8, 3)
-BATCH = np.random.default_rng(0).integers(0, 256, (GPU_BATCH + 3, *SHAPE), np.uint8)
+BATCH = np.random.default_rng(0).integers(0, 256, (BATCH_SIZE + 3, *SHAPE), np.uint8)
 devices = pytest.mark.parametrize("device", ["cpu", "gpu"])
 
 
@@ -38,7 +38,6 @@ def test_both_devices_agree_with_keras(model, device):
     network(BATCH[::-1])  # must not overwrite them
     for output, expected in zip(outputs, model(BATCH.astype(np.float32)), strict=True):
         np.testing.assert_allclose(output, expected, atol=1e-3)
-    assert [output.shape for output in network(BATCH[:0])] == [(0, 144), (0, 6, 6, 4), (0, 6, 6, 2)]
 
 
 def test_a_damaged_conversion_is_repeated_and_later_workers_need_no_tensorflow(model, tmp_path):

@@ -40,9 +40,8 @@ def arrange(lengths: IntArray) -> tuple[Shape, Places]:
         steps = math.ceil(lengths.max() / 2) * 2
         return Shape(clips, steps, steps), options[clips]
     lanes = min(options, key=lambda count: (count + STEP_COST_LANES) * options[count].last_step.max(axis=1).sum())
-    return Shape(lanes, math.ceil(options[lanes].last_step.max() / ROOM_STEPS) * ROOM_STEPS, BLOCK_STEPS), options[
-        lanes
-    ]
+    steps = math.ceil(options[lanes].last_step.max() / ROOM_STEPS) * ROOM_STEPS
+    return Shape(lanes, steps, BLOCK_STEPS), options[lanes]
 
 
 def _longest_first(lengths: IntArray, lanes: int) -> Places:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from safetensors import safe_open
 
-from ddray.arrays import FloatArray
+from ddray.arrays import Array, FloatArray
 from ddray.keys import make_key
 from ddray.settings.extraction import ExtractionSettings
 from ddray.video.frame import Frame
@@ -91,7 +91,7 @@ class Backbone:
     """Built once per worker."""
 
     def __init__(self, name: BackboneName, settings: ExtractionSettings, runtime: Runtime) -> None:
-        self._side, self._pooling, self._runtime = PRETRAINED[name].side, settings.backbone.pooling, runtime
+        self._side, self._pooling = PRETRAINED[name].side, settings.backbone.pooling
         # A GPU's library chooses its own algorithms, and bf16 is too coarse.
         winograd = runtime.device == "cpu" and runtime.precision == "f32"
         key = make_key(name, VERSION, PRETRAINED[name].sha256, winograd)
@@ -99,7 +99,7 @@ class Backbone:
         self._network = load_keras(key, lambda: build_model(name, settings, winograd), shape, runtime)
 
     def start(self) -> "Collector":
-        return Collector(self._side, Batches(self._describe, self._runtime))
+        return Collector(self._side, Batches(self._describe))
 
     def _describe(self, pictures: FloatArray) -> FloatArray:
         (maps,) = self._network(pictures)
@@ -115,7 +115,11 @@ class Collector:
 
     def add(self, frame: Frame) -> None:
         # The whole picture is squeezed: ImageNet's central crop would cut off the wheel and the hands.
-        picture = cv2.resize(frame.rgb(DECODED_SIDE), (self._side, self._side), interpolation=cv2.INTER_AREA)
+        picture: Array = frame.rgb(DECODED_SIDE)
+        size = self._side, self._side
+        if picture.shape[:2] != size:
+            # Averaging 2 × 2 samples is close to exact areas, and several times faster.
+            picture = cv2.resize(cv2.resize(picture, (2 * self._side,) * 2), size, interpolation=cv2.INTER_AREA)
         self._batches.add(picture)
 
     def finish(self) -> FloatArray:

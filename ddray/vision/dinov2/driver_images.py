@@ -11,7 +11,7 @@ from ddray.settings.extraction import ExtractionSettings
 from ddray.video.frame import Frame
 from ddray.vision.dinov2.regions import REGION_COUNTS, pool
 from ddray.vision.dinov2.view import GREATEST_ZOOM, SIDE, driver_boxes, view
-from ddray.vision.inference import GPU_BATCH, Network, load_keras
+from ddray.vision.inference import BATCH_SIZE, Network, load_keras
 from ddray.vision.runtime import Runtime
 from ddray.vision.weights import from_hub
 
@@ -64,8 +64,8 @@ class Collector:
         boxes = driver_boxes(keypoints, self._frame_size)
         joints = (keypoints[..., :2] / self._frame_size - boxes[:, :1]) / boxes[:, 1:]
         features = np.empty((len(self._images), *SHAPE), np.float16)
-        for first in range(0, len(features), GPU_BATCH):
-            batch = slice(first, first + GPU_BATCH)
+        for first in range(0, len(features), BATCH_SIZE):
+            batch = slice(first, first + BATCH_SIZE)
             views = [view(image, box) for image, box in zip(self._images[batch], boxes[batch], strict=True)]
             (tokens,) = self._network(np.stack(views))
             features[batch] = pool(tokens[:, 1:], joints[batch])

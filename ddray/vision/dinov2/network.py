@@ -75,7 +75,10 @@ def _dense(tokens: KerasTensor, weights: Weights, name: str, scale: Array | floa
 
 
 def _normalise(tokens: KerasTensor, weights: Weights, name: str) -> KerasTensor:
-    return _apply(layers.LayerNormalization(epsilon=1e-6), tokens, weights[f"{name}.weight"], weights[f"{name}.bias"])
+    """Layer normalisation. OpenVINO fuses this form into one step, and not Keras's own layer."""
+    centred = tokens - ops.mean(tokens, axis=-1, keepdims=True)
+    deviation = ops.sqrt(ops.mean(ops.power(centred, 2.0), axis=-1, keepdims=True) + 1e-6)
+    return centred / deviation * weights[f"{name}.weight"] + weights[f"{name}.bias"]
 
 
 def _apply(layer: keras.Layer, inputs: KerasTensor, *values: Array) -> KerasTensor:

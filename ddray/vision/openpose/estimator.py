@@ -106,7 +106,7 @@ class Tracker:
 
     def __init__(self, estimator: OpenPose, region: Region | None) -> None:
         self._rule, self._region = estimator.settings.pose.driver, region
-        self._batches = Batches(estimator.people_in, estimator.runtime)
+        self._batches = Batches(estimator.people_in)
         self._times_s: list[float] = []
         self._fit = Fit((1, 1))
 
