@@ -9,6 +9,7 @@ import pyarrow as pa
 from ddray.api.options import JobOptions, settings_from
 from ddray.data.problems import evaluation_notes, evaluation_problems
 from ddray.data.readers import read_dataset
+from ddray.pipeline.description import fail_long_clips
 from ddray.pipeline.inventory import take_inventory
 from ddray.pipeline.job import run_job
 from ddray.storage import PathLike
@@ -31,6 +32,7 @@ def check(dataset: PathLike, **options: Unpack[JobOptions]) -> Check:
     settings = settings_from(options)
     listed = read_dataset(dataset, settings.dataset)
     inventory = run_job(settings, lambda job: take_inventory(job, listed, features=()))
+    fail_long_clips(inventory)
     unreadable = [f"{failure.input}: {failure.reason}" for failure in inventory.failed_entries]
     counts = Counter((entry.performer, entry.action) for entry in listed.entries if entry.performer and entry.action)
     rows = [dict(zip(COUNTS.names, (*pair, count), strict=True)) for pair, count in sorted(counts.items())]

@@ -16,6 +16,11 @@ LONGEST_CLIP_S = 1800
 
 def extract_clips(job: Job, inventory: Inventory) -> None:
     """Fill the store with the chunks that the clips lie in."""
+    fail_long_clips(inventory)
+    fill_store(job, inventory, (chunk for _, span in inventory.clips for chunk in span.chunks))
+
+
+def fail_long_clips(inventory: Inventory) -> None:
     for entry, span in inventory.clips:
         if span.end_s - span.start_s > LONGEST_CLIP_S:
             inventory.fail(
@@ -23,7 +28,6 @@ def extract_clips(job: Job, inventory: Inventory) -> None:
                 f"a clip may last {LONGEST_CLIP_S // 60} minutes, and this one lasts "
                 f"{(span.end_s - span.start_s) / 60:.0f}. List spans of it, or use `ddray detect`",
             )
-    fill_store(job, inventory, (chunk for _, span in inventory.clips for chunk in span.chunks))
 
 
 def describe_clips(job: Job, spans: Sequence[Span], names: Sequence[str]) -> DescribedClips:

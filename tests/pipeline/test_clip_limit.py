@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import ddray
 from ddray.data.readers import read_inputs
 from ddray.pipeline.description import extract_clips
 from ddray.pipeline.inventory import take_inventory
@@ -12,7 +13,7 @@ from tests.videos import make_video, numbered_images
 @pytest.mark.parametrize(("end_s", "is_refused"), [("", True), ("20", False)], ids=["whole", "a span of it"])
 def test_a_clip_of_over_half_an_hour_fails_before_it_is_decoded(no_cluster, tmp_path, end_s, is_refused):
     make_video(tmp_path / "drive.mkv", numbered_images(4), times_s=np.array([0, 1, 2, 31 * 60]))
-    (tmp_path / "manifest.csv").write_text(f"path,start_s,end_s\ndrive.mkv,0,{end_s}\n")
+    (tmp_path / "manifest.csv").write_text(f"path,performer,action,start_s,end_s\ndrive.mkv,ann,phone,0,{end_s}\n")
     settings = make_settings({"store": str(tmp_path / "store")})
 
     def extract(job):
@@ -22,3 +23,4 @@ def test_a_clip_of_over_half_an_hour_fails_before_it_is_decoded(no_cluster, tmp_
 
     assert ("may last 30 minutes, and this one lasts 31" in run_job(settings, extract)) == is_refused
     assert len(list(tmp_path.glob("store/motion/*/*.parquet"))) == (0 if is_refused else 1)
+    assert ("may last 30 minutes" in "".join(ddray.check(tmp_path, store=settings.store).problems)) == is_refused
