@@ -1,4 +1,4 @@
-"""The file formats under stores, runs and models: versioned JSON, Parquet and plain arrays, all checksummed."""
+"""The file formats under stores, runs and models: versioned JSON, and checksummed Parquet and plain arrays."""
 
 import io
 import json
@@ -13,9 +13,14 @@ from pydantic import BaseModel, ValidationError
 
 from ddray import storage
 from ddray.arrays import Array
+from ddray.data import checksum
 from ddray.errors import DamagedFileError, InputError
 
 Info = TypeVar("Info", bound=BaseModel)
+
+
+class DamagedMarkerError(InputError):
+    """A folder's `<kind>.json` does not give a format version."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Format:
         except NotADirectoryError:
             raise InputError(f"{folder} is a file, but a {self.kind} is a folder.") from None
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{self.marker(folder)} is damaged, or was not written by ddray.") from None
+            raise DamagedMarkerError(f"{self.marker(folder)} is damaged, or was not written by ddray.") from None
         if is_newer:
             raise InputError(
                 f"The {self.kind} {folder} has format version {fields['format_version']}, "
@@ -78,13 +83,14 @@ def write_table(path: str, table: pa.Table) -> None:
     buffer = io.BytesIO()
     text_columns = [field.name for field in table.schema if field.type == pa.string()]
     pq.write_table(table, buffer, compression="zstd", use_dictionary=text_columns, write_page_checksum=True)
-    storage.write_bytes(path, buffer.getvalue())
+    storage.write_bytes(path, checksum.seal_parquet(buffer.getvalue()))
 
 
 def read_table(path: str) -> pa.Table:
-    content = pa.BufferReader(storage.read_bytes(path))
+    content = storage.read_bytes(path)
     try:
-        return pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False)
+        checksum.check_parquet(content)
+        return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise DamagedFileError(f"{path} is damaged: {error}") from None
 
@@ -92,12 +98,13 @@ def read_table(path: str) -> pa.Table:
 def write_arrays(path: str, arrays: Mapping[str, Array]) -> None:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
-    storage.write_bytes(path, buffer.getvalue())
+    storage.write_bytes(path, checksum.seal_zip(buffer.getvalue()))
 
 
 def read_arrays(path: str) -> dict[str, Array]:
-    content = io.BytesIO(storage.read_bytes(path))
+    content = storage.read_bytes(path)
     try:
-        return dict(np.lib.npyio.NpzFile(content, allow_pickle=False))
+        checksum.check_zip(content)
+        return dict(np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False))
     except Exception as error:  # Damage to a zip's or an array's header raises errors of many kinds.
         raise DamagedFileError(f"{path} is damaged: {error}") from None

@@ -1,5 +1,6 @@
 """The folder that keeps finished work, each piece under a key made from all that it depends on."""
 
+import logging
 import posixpath
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,9 +12,11 @@ from ddray import storage
 from ddray.arrays import IntArray
 from ddray.data import sample_tables
 from ddray.data.excerpt import Excerpt, Samples
-from ddray.data.formats import Format, read_table, write_table
+from ddray.data.formats import DamagedMarkerError, Format, read_table, write_table
 from ddray.data.recording import Chunk, Span
 from ddray.errors import DamagedFileError, DdrayError, StorageError
+
+log = logging.getLogger(__name__)
 
 STORE = Format("store", version=1)
 
@@ -26,7 +29,14 @@ class Store:
 
     @classmethod
     def open(cls, path: str) -> "Store":
-        if STORE.read(path) is None:
+        try:
+            if STORE.read(path) is None:
+                STORE.finish(path, {})
+        except DamagedMarkerError:
+            # Without an index, this may be a folder of the user's with a store.json of its own.
+            if storage.file_info(STORE.marker(path)).size and not storage.is_folder(storage.join(path, "index")):
+                raise
+            log.warning("%s is damaged, and is written again.", STORE.marker(path))
             STORE.finish(path, {})
         return cls(path)
 
