@@ -10,7 +10,7 @@ from ddray.pipeline.job import Job
 from ddray.pipeline.metrics import VideoMetrics
 from ddray.pipeline.stage import Failed, Stage, run_stage
 from ddray.steps.extract import StoreFiller
-from ddray.steps.unchanged import if_unchanged
+from ddray.steps.unchanged import start_checking_worker
 from ddray.video.source import CHUNK_S
 
 Result = TypeVar("Result")
@@ -47,19 +47,16 @@ def run_on_chunks(
     for chunk in chunks:
         copies.setdefault((chunk.file_name, *chunk.recording.keys.values()), []).append(chunk)
     gpus = job.cluster.gpus_per_worker if chunks and inventory.recipe.uses_gpu else 0
-
-    def start_checking_worker(stall_s: float | None) -> Callable[[Chunk], Result]:
-        return partial(if_unchanged, start_worker(stall_s))
-
-    stage = Stage(name, "chunks", start_checking_worker, _cost, holds_networks=True, gpus_per_worker=gpus)
+    start = partial(start_checking_worker, start_worker)
+    stage = Stage(name, "chunks", start, _cost, holds_networks=True, gpus_per_worker=gpus, opens_videos=True)
     # Starting a cluster takes longer than one clip does.
-    in_process = len(inventory.recordings) == len(copies) == 1 and not job.cluster.is_running
+    without_ray = len(inventory.recordings) == len(copies) == 1 and not job.cluster.is_running
     metrics = VideoMetrics(name, inventory, chunks)
     groups = list(copies.values())
     while groups:
         others_of = {id(first): others for first, *others in groups}
         firsts, groups = [group[0] for group in groups], []
-        for done, outcome in run_stage(job.cluster, stage, firsts, in_process):
+        for done, outcome in run_stage(job.cluster, stage, firsts, without_ray):
             if isinstance(outcome, Failed):
                 when = f"from {done.start_s:g} s: " if done.number else ""
                 inventory.fail(done.recording.source.path, when + outcome.reason)

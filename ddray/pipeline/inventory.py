@@ -13,6 +13,7 @@ from ddray.data.problems import content_problems
 from ddray.data.recording import Recording, Span
 from ddray.data.run import Failure
 from ddray.errors import InputError
+from ddray.pipeline import child_process
 from ddray.pipeline.job import Job
 from ddray.pipeline.sharing import require_shared
 from ddray.pipeline.stage import Failed, Stage, run_stage
@@ -28,7 +29,7 @@ INDEX_ROWS_PER_FILE = 2000
 SAVE_INDEX_EVERY_S = 60
 BYTES_PER_TASK = 500e6
 FILES_PER_TASK = 100
-IN_PROCESS_BYTES = 200e6
+MOST_BYTES_WITHOUT_RAY = 200e6
 MOST_WARNINGS = 50
 
 
@@ -78,6 +79,10 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
         if not any(matches(group, source.path) for source in sources):
             log.warning('The camera settings for "%s" match no input.', group.files)
     require_shared(job.cluster, f"the input {dataset.path}", [(each.parts or [each.path])[0] for each in sources])
+    # Several inputs that are to be decoded need a cluster anyway.
+    is_light = (len(sources) == 1 or not wanted) and sum(source.size for source in sources) < MOST_BYTES_WITHOUT_RAY
+    if is_light and not job.cluster.is_running:
+        child_process.start_early()
     on_gpu = any(can_use_gpu(feature, settings) for feature in wanted) and job.cluster.gpus_per_worker > 0
     recipe = make_recipe(settings, wanted, sources, on_gpu)
 
@@ -89,8 +94,6 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
         return camera, keys
 
     inventory = Inventory(dataset, recipe, {}, {})
-    # Many inputs that are to be decoded go to workers from the start, where one bad file cannot stop the others.
-    is_light = (len(sources) == 1 or not wanted) and sum(source.size for source in sources) < IN_PROCESS_BYTES
     with job.timing("reading"):
         for source, identity in _identify(job, sources, is_light and not job.cluster.is_running):
             if isinstance(identity, Failed):
@@ -110,16 +113,16 @@ def _warn(warnings: Sequence[str]) -> None:
         log.warning("%d more warnings like these are not shown.", len(warnings) - MOST_WARNINGS)
 
 
-def _identify(job: Job, sources: Sequence[Source], in_process: bool) -> list[tuple[Source, Identity | Failed]]:
+def _identify(job: Job, sources: Sequence[Source], without_ray: bool) -> list[tuple[Source, Identity | Failed]]:
     settings = job.settings
     keys = {each.path: index_key(each, settings.camera_for(each.path), settings.dataset.frame_size) for each in sources}
     known: dict[str, Identity | Failed] = dict(look_up(job.store, set(keys.values())))
     unknown = [source for source in sources if keys[source.path] not in known]
-    stage = Stage[Source, Identity]("Reading", "files", partial(Identifier, settings), _cost)
+    stage = Stage[Source, Identity]("Reading", "files", partial(Identifier, settings), _cost, opens_videos=True)
     unsaved: dict[str, Identity] = {}
     saved_at = time.monotonic()
     try:
-        for source, identity in run_stage(job.cluster, stage, unknown, in_process):
+        for source, identity in run_stage(job.cluster, stage, unknown, without_ray):
             known[keys[source.path]] = identity
             if isinstance(identity, Identity):
                 unsaved[keys[source.path]] = identity

@@ -1,12 +1,14 @@
 """Running one step over many items, so that each ends as done or as failed with a reason."""
 
 import logging
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from ddray.errors import DamagedFileError
+from ddray.pipeline.child_process import run_in_child
 from ddray.pipeline.cluster import Cluster
 from ddray.pipeline.landmarks import Landmark, require_visible
 from ddray.pipeline.progress import progress
@@ -34,10 +36,12 @@ class Stage(Generic[Item, Result]):
     holds_networks: bool = False
     """Such workers are actors of Ray Data; the others are plain tasks."""
     gpus_per_worker: float = 0
+    opens_videos: bool = False
+    """Such a stage never runs in the command's own process, so plain pickle must be able to carry `start_worker`."""
 
 
 def run_stage(
-    cluster: Cluster, stage: Stage[Item, Result], items: Sequence[Item], in_process: bool = False
+    cluster: Cluster, stage: Stage[Item, Result], items: Sequence[Item], without_ray: bool = False
 ) -> Iterator[tuple[Item, Result | Failed]]:
     """Yield each item once with its outcome, in any order.
 
@@ -52,7 +56,7 @@ def run_stage(
         for try_number in range(TRIES):
             if not waiting:
                 break
-            for position, outcome in _run_once(cluster, stage, list(waiting.items()), try_number > 0, in_process):
+            for position, outcome in _run_once(cluster, stage, list(waiting.items()), try_number > 0, without_ray):
                 if position == WARNING:
                     log.warning("%s", outcome)
                     continue
@@ -73,8 +77,12 @@ def run_stage(
         yield item, Failed(f"its worker crashed, hung or ran out of memory in each of {TRIES} tries")
 
 
-def _run_once(cluster: Cluster, stage: Stage, items: Batch, again: bool, in_process: bool) -> Iterator[tuple[int, Any]]:
-    if in_process:
+def _run_once(
+    cluster: Cluster, stage: Stage, items: Batch, again: bool, without_ray: bool
+) -> Iterator[tuple[int, Any]]:
+    if without_ray and stage.opens_videos:
+        return run_in_child(pickle.dumps(partial(stage.start_worker, cluster.settings.stall_s)), items)
+    if without_ray:
         return attempt(stage.start_worker(None), items)
     cluster.require_worker(stage.gpus_per_worker)
     from ray import cloudpickle
