@@ -17,6 +17,7 @@ from ddray import storage
 from ddray.errors import DdrayError, InputError
 from ddray.offline import NO_TELEMETRY
 from ddray.pipeline.landmarks import Landmark
+from ddray.pipeline.machine_watch import MachineWatch
 from ddray.settings.job import ClusterSettings
 from ddray.storage.credentials import without_credentials
 from ddray.vision.weights import cache_folder
@@ -40,6 +41,7 @@ class Cluster:
         self.landmarks: list[Landmark] = []
         """What every worker must be able to see."""
         self._connected_here = self._is_private = False
+        self._watch: MachineWatch | None = None
 
     @property
     def is_running(self) -> bool:
@@ -66,10 +68,21 @@ class Cluster:
         return max(1, self._places(gpus_per_worker))
 
     def require_worker(self, gpus: float = 0) -> None:
-        """Return once the cluster has a machine for such a worker. Ray itself would wait for ever."""
-        if self._places(gpus):
-            return
+        """Return once the cluster has a machine for such a worker, and warn from then on whenever it has none."""
+        self._stop_watching()
         lack = f"The cluster has no machine with a CPU{f' and {gpus:g} of a GPU' if gpus else ''} for a worker"
+        if not self._places(gpus):
+            self._wait_for_machine(gpus, lack)
+        if not self._is_private:
+            self._watch = MachineWatch(lambda: self._places(gpus) > 0, lack)
+
+    def _stop_watching(self) -> None:
+        if self._watch:
+            self._watch.stop()
+            self._watch = None
+
+    def _wait_for_machine(self, gpus: float, lack: str) -> None:
+        """Ray itself would wait for ever."""
         advice = "Add one, or set cluster.gpus_per_worker to 0." if gpus else "Add one, or check its autoscaler."
         if self._is_private:
             raise InputError(f"{lack}. {advice}")
@@ -122,6 +135,7 @@ class Cluster:
             log.info("Ray dashboard: http://%s (its token: `ray get-auth-token`)", context.dashboard_url)
 
     def stop(self) -> None:
+        self._stop_watching()
         if self._connected_here:
             import ray
 

@@ -6,6 +6,7 @@ The moments are `probe` and `decode` (a video is opened), `write` (a file is abo
 import json
 import os
 import subprocess
+import threading
 import time
 import uuid
 from contextlib import contextmanager, suppress
@@ -85,6 +86,15 @@ def started(*arguments, env, program=DDRAY):
         finally:
             if job.poll() is None:
                 kill_all(job.pid)
+
+
+def says(job, text):
+    """Read a started command's stderr up to a line with `text`. One that stays silent is killed."""
+    (timer := threading.Timer(PATIENCE_S, kill_all, [job.pid])).start()
+    try:
+        return any(text in line for line in job.stderr)
+    finally:
+        timer.cancel()
 
 
 def finish(job, expect=0):

@@ -8,7 +8,7 @@ from ddray.demo import write_recording
 from ddray.pipeline.stage import TRIES
 from tests.commands import run_ddray
 from tests.manifests import rows_of, write_manifest
-from tests.slow.faults import CHEAP, finish, predictions, started
+from tests.slow.faults import CHEAP, finish, predictions, says, started
 from tests.slow.nodes import Nodes
 
 pytestmark = pytest.mark.slow
@@ -99,6 +99,23 @@ def test_a_lost_node_changes_nothing(nodes, faults, drawn_clips, undisturbed, tm
         in_search.wait(job, count=2)
         nodes.kill(nodes.processes[1])
         in_search.release()
+        finish(job)
+    nodes.add()
+    assert predictions(tmp_path / "run") == undisturbed
+
+
+def test_a_job_that_loses_every_machine_says_so_and_goes_on_with_the_next(
+    nodes, faults, drawn_clips, undisturbed, tmp_path
+):
+    holds = [faults.hold("decode", after=3), faults.hold("write", "/fits/", after=10)]
+    with started(*evaluation(drawn_clips, tmp_path), env=nodes.environment) as job:
+        for hold in holds:
+            hold.wait(job)
+            for node in nodes.processes[1:]:
+                nodes.kill(node)
+            hold.release()
+            assert says(job, "no machine with a CPU for a worker")
+            nodes.add()
         finish(job)
     nodes.add()
     assert predictions(tmp_path / "run") == undisturbed

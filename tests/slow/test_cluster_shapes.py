@@ -2,12 +2,15 @@
 
 import shutil
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
+from ddray.demo import write_recording
 from tests.commands import run_ddray
 from tests.mobilenet import mobilenet_weights
 from tests.namespaces import with_own_disk
-from tests.slow.faults import CHEAP, finish, started
+from tests.slow.faults import CHEAP, finish, says, started
 from tests.slow.nodes import Nodes
 
 pytestmark = pytest.mark.slow
@@ -68,6 +71,27 @@ def test_a_bare_head_waits_for_a_gpu_machine_whose_gpu_the_actors_share_and_tria
     actors = {(event["pid"], event["gpus"]) for event in faults.events("decode")}
     assert [gpus for _, gpus in actors] == ["0", "0"]  # Half a GPU each, so the third CPU stays free.
     assert {event["gpus"] for event in faults.events("write", "/fits/") + faults.events("probe")} == {""}
+
+
+def test_cnn_actors_share_a_gpu_and_the_job_says_so_while_its_last_one_is_lost(nodes, faults, tmp_path):
+    for driver in range(2):
+        write_recording(str(tmp_path / f"clips/{driver}.mp4"), driver, [("phone", 1)], fps=2)
+    nodes.add()
+    gpu_machine, decoding = nodes.add(cpus=2, gpus=1), faults.hold("decode")
+    command = ["extract", tmp_path / "clips", "--features=inception", "--store", tmp_path / "store"]
+    with started(*command, env=nodes.environment) as job:
+        decoding.wait(job, count=2)
+        nodes.kill(gpu_machine)
+        decoding.release()
+        assert says(job, "no machine with a CPU and 0.5 of a GPU for a worker")
+        nodes.add(gpus=1)
+        finish(job)
+    assert {event["gpus"] for event in faults.events("decode")} == {"0"}
+    values = np.array(
+        [pq.read_table(path)["values"].to_pylist() for path in tmp_path.glob("store/inception/*/*.parquet")]
+    )
+    assert values.shape[:2] == (2, 2)
+    assert np.isfinite(values).all()
 
 
 def test_a_private_cluster_refuses_gpus_that_it_does_not_have(no_cluster, drawn_clips, tmp_path):
