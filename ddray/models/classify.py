@@ -6,6 +6,7 @@ import numpy as np
 
 from ddray.arrays import FloatArray, IntArray
 from ddray.data.dataset import NO_DRIVER
+from ddray.features.catalogue import DESCRIPTORS
 from ddray.features.descriptor import Clip
 from ddray.models.protocol import Model
 
@@ -13,8 +14,8 @@ NO_LABEL = -1
 
 
 def can_read(model: Model, clip: Clip) -> bool:
-    present = [name in clip for name in model.features]
-    return all(present) if model.needs_driver else any(present)
+    """Only a missing pose means that there is no driver: OpenPose JSON files have one, and no pictures."""
+    return any(name in clip for name in model.features if not model.needs_driver or "pose" in DESCRIPTORS[name].reads)
 
 
 def classify(model: Model, clips: Sequence[Clip], label_count: int) -> FloatArray:

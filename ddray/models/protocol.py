@@ -19,7 +19,7 @@ class Model(Protocol):
 
     @property
     def needs_driver(self) -> bool:
-        """Whether a clip that lacks one of `features` must be kept from it. Asked again after `fit`."""
+        """Whether a clip without a pose must be kept from it. Asked again after `fit`."""
 
     def fit(self, clips: Sequence[Clip], labels: IntArray, performers: Sequence[str]) -> None:
         """Learn from labels in range(label_count), some of which may not occur."""

@@ -26,9 +26,12 @@ def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inve
     refuse(dataset.problems)
     require_shared(job.cluster, f"the model {model.path}", [MODEL.marker(model.path)])
     inventory = take_inventory(job, dataset, model.features)
-    for path, recording in list(inventory.recordings.items()):
-        if not model.features <= recording.keys.keys():
+    without_pictures = [path for path, each in inventory.recordings.items() if not model.features <= each.keys.keys()]
+    if "pose" not in model.features:
+        for path in without_pictures:
             inventory.fail(path, f"{model.info.experiment} needs pictures, and OpenPose JSON files hold only keypoints")
+    elif without_pictures:
+        log.warning("OpenPose JSON files hold only keypoints, so the model is less accurate on them than on videos.")
     pose = json.loads(json.dumps(inventory.recipe.fingerprints.get("pose")))
     if pose and model.info.pose_fingerprint not in (None, pose):
         log.warning("The model was trained on poses from other weights, or another version of the estimator.")

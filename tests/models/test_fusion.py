@@ -95,6 +95,12 @@ def test_needs_a_driver_only_if_training_had_one():
         assert (classify(fitted(training, labels, performers), empty, 3).argmax(axis=1) == labels).all()
 
 
+def test_keypoints_without_pictures_are_a_driver():
+    clips, labels, performers = made_up({POSTURE: 2, TRAJECTORY: 2, MOTION: 2})
+    keypoints = [{name: clip[name] for name in (POSTURE, TRAJECTORY)} for clip in clips]
+    assert (classify(fitted(clips, labels, performers), keypoints, 3).argmax(axis=1) == labels).all()
+
+
 @pytest.mark.parametrize(("performers", "takes"), [(1, 1), (1, 4), (2, 1), (20, 1)])
 def test_learns_from_any_number_of_performers(performers, takes):
     signals = {POSTURE: 3, MOTION: 3}

@@ -1,5 +1,7 @@
 """What `detect` refuses or warns of, whatever the model has learned."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from ddray.demo import write_recording
 from ddray.features.phog import PHOG_LENGTH
 from ddray.models.phog_knn import PhogKnn
 from tests.manifests import write_manifest
+from tests.saved_formats import MODELS
 
 
 @pytest.fixture
@@ -84,3 +87,13 @@ def test_scores_are_replaced_only_when_told_to(model, video, tmp_path):
             detect(other)
     assert (tmp_path / "out" / "scores.json").read_bytes() == saved
     assert detect("Fahren", overwrite=True).true_events == 0
+
+
+def test_keypoints_alone_will_do_for_fusion_but_not_for_phog(model, tmp_path):
+    person = {
+        "pose_keypoints_2d": np.random.default_rng(0).uniform([50, 50, 0.9], [200, 200, 1], (18, 3)).ravel().tolist()
+    }
+    (tmp_path / "drive_000000000000_keypoints.json").write_text(json.dumps({"people": [person]}))
+    (answer,) = ddray.predict(MODELS / "fusion", tmp_path).predictions.to_pylist()
+    assert sum(answer["probabilities"]) == pytest.approx(1)
+    assert "needs pictures" in ddray.predict(model, tmp_path).failures[0].reason
