@@ -19,7 +19,8 @@ ROWS = {
     "detect": detect.compare,
     "search": search.compare,
     "ray": ray_overhead.compare,
-    "workers": workers.compare,
+    "extraction-workers": workers.compare_extraction,
+    "search-workers": workers.compare_search,
 }
 
 

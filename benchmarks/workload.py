@@ -25,17 +25,15 @@ class Size:
     extraction_s: float
     """How long the extraction job keeps two workers busy, at least."""
     search: Mapping[str, Any]
-    """Evaluation settings of the search that is compared with Keras."""
-    scaling_search: Mapping[str, Any]
-    """Those of the search that one worker and two run."""
+    """The search's evaluation settings."""
 
 
 _WHOLE = {"experiments": ["adf-key-lstm"]}
 _QUICK = {**_WHOLE, "quick": True, "outer_folds": 2, "inner_folds": 2}
 SIZES = {
-    "smoke": Size(30, 3, 3, _QUICK, _QUICK),
-    "standard": Size(240, 10, 120, _WHOLE, {"experiments": ["adf-lstm"], "outer_folds": 2}),
-    "full": Size(900, 20, 240, _WHOLE, _WHOLE),
+    "smoke": Size(30, 3, 3, _QUICK),
+    "standard": Size(240, 10, 120, _WHOLE),
+    "full": Size(900, 20, 240, _WHOLE),
 }
 
 

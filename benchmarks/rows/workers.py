@@ -1,8 +1,8 @@
 """The same job on two workers and on one, in wall time, once each.
 
 Extraction is the whole `ddray extract` command of the row on Ray's overhead, whose two-worker run it shares.
-The search is the "fitting" stage of an evaluation on a running cluster. One worker would need many minutes for the
-whole grid, so only `--size full` uses it. The smaller search loses more to each actor's imports and compilation.
+The search is the "fitting" stage of an evaluation on a running cluster, and shares its two-worker run with the row on
+Keras.
 """
 
 from collections.abc import Iterator
@@ -14,11 +14,13 @@ from benchmarks.workload import WORKERS, Workload
 TARGET = Target(1.8, 1.95)
 
 
-def compare(workload: Workload) -> Iterator[Comparison]:
+def compare_extraction(workload: Workload) -> Iterator[Comparison]:
     two_s, one_s = (extraction_seconds(workload, workers) for workers in (WORKERS, 1))
     yield Comparison("Two workers, extraction", "One worker", TARGET, two_s, one_s, f"wall, {long_video(workload)[1]}")
 
-    two, one = (search(workload, workload.size.scaling_search, workers) for workers in (WORKERS, 1))
+
+def compare_search(workload: Workload) -> Iterator[Comparison]:
+    two, one = (search(workload, workload.size.search, workers) for workers in (WORKERS, 1))
     two_s, one_s = (run.info.stage_seconds["fitting"] for run in (two, one))
     folds = len(two.info.test_performers)
     timed = (
