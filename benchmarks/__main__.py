@@ -27,12 +27,12 @@ ROWS = {
 def main() -> None:
     options = _options()
     precision = choose_runtime(options.precision, gpu=False).precision
-    print(f"CPU: {machine()}. Precision of ddray's networks: {precision}; of their peers: f32.")
+    print(f"CPU: {machine()}. Precision of ddray's networks: {precision} unless a row names it; of their peers: f32.")
     print(f"Footage: {options.video.name if options.video else 'drawn, 640 × 480'}, encoded as H.264 at 30 fps.")
     print(f"Size: {options.size}. CPU times are medians of {options.repeats} turns; wall times are of one run.")
     print_header(COLUMNS)
     with scratch_home() as folder:
-        given = options.video, options.dataset, options.model, options.search_run
+        given = options.video, options.dataset, options.model
         workload = Workload(folder, SIZES[options.size], options.precision, options.repeats, *given)
         for name in options.rows:
             try:
@@ -48,7 +48,6 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--video", type=_existing, help="an upright 30 fps video of a person (default: drawn)")
     parser.add_argument("--dataset", type=_existing, help="labelled clips for the searches (default: drawn)")
     parser.add_argument("--model", type=_existing, help="a fusion model (default: one trained on drawn clips)")
-    parser.add_argument("--search-run", type=_existing, help="an uninterrupted run of adf-key-lstm alone, made here")
     parser.add_argument("--precision", choices=["auto", "f32", "bf16"], default="auto")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--size", choices=SIZES, default="standard", help="smoke only shows that a row runs")

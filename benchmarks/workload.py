@@ -46,7 +46,6 @@ class Workload:
     video: Path | None = None
     given_dataset: Path | None = None
     given_model: Path | None = None
-    search_run: Path | None = None
 
     @property
     def config(self) -> dict[str, Any]:

@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-import ddray
-from benchmarks.comparison import Comparison, SkippedError, Target
+from benchmarks.comparison import Comparison, Target
 from benchmarks.long_jobs import search
 from benchmarks.product import running_cluster
 from benchmarks.workload import WORKERS, Workload
@@ -42,17 +41,14 @@ EXPERIMENT = EXPERIMENTS["adf-key-lstm"]
 def compare(workload: Workload) -> Iterator[Comparison]:
     from benchmarks.peers.keras_search import time_fits
 
-    earlier = workload.search_run
-    run = ddray.open_run(earlier) if earlier else search(workload, workload.size.search, WORKERS)
-    if run.info.experiments != [EXPERIMENT.name] or "fitting" not in run.info.stage_seconds:
-        raise SkippedError(f"{run.path} is not a run that fitted {EXPERIMENT.name} and nothing else")
+    run = search(workload, workload.size.search, WORKERS)
     settings = make_settings(run.info.settings, {"store": workload.config["store"]})
     with running_cluster(settings.cluster.workers) as cluster:
         data, fits = run_job(settings, lambda job: _inner_fits(job, run))
         start_s, fits_s = time_fits([_for_keras(data, fit) for fit in sample_of(fits)], workload.folder / "tune")
         workers = cluster.worker_count()
     timed = (
-        f"wall, {workers} workers, {len(data.labels)} clips{', ddray from an earlier run' if earlier else ''}; "
+        f"wall, {workers} workers, {len(data.labels)} clips; "
         f"peer extrapolated from {len(fits_s)} fits of {min(fits_s):.1f} to {max(fits_s):.1f} s"
     )
     times = run.info.stage_seconds["fitting"], start_s + mean(fits_s) * len(fits) / workers

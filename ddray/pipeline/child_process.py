@@ -59,6 +59,7 @@ def run_in_child(start: bytes, items: Batch) -> Iterator[tuple[int, Any]]:
             _begin(child, start)
             while queued:
                 yield from child.ask([queued.pop()])
+            child.ask(None)
         except _DIED:
             child.end()
         except BaseException:
@@ -90,9 +91,11 @@ def _end_idle() -> None:
 
 
 def serve() -> None:
-    """The child's side. A request is a new stage, with the parent's environment, or a batch of that stage."""
+    """The child's side. A request is a new stage with the parent's environment, a batch of it, or None at its end."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Libraries print.
+    logging.basicConfig()
+    logging.getLogger("ddray").setLevel(logging.DEBUG)  # The parent decides whether anybody sees it.
     import_module("ddray.steps.identify")
     with suppress(EOFError):
         while True:
@@ -104,6 +107,9 @@ def serve() -> None:
                     _send([], answers)
                 case list(batch):
                     _send(worker.run(batch), answers)
+                case None:
+                    del worker  # It holds the networks.
+                    _send([], answers)
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:

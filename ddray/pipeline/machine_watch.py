@@ -26,9 +26,7 @@ class MachineWatch:
         while not self._stopped.wait(LOOK_EVERY_S):
             if has_machine():
                 continue
-            log.warning(
-                "%s any more. Unfinished work waits for one; if you stop the job, the same command resumes.", lack
-            )
+            log.warning("%s any more. Work that needs one waits; if you stop the job, the same command resumes.", lack)
             lost_at = said_at = time.monotonic()
             while not has_machine():
                 if self._stopped.wait(LOOK_EVERY_S):

@@ -17,7 +17,7 @@ from ddray.settings.extraction import ExtractionSettings
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("DDRAY_CACHE") or platformdirs.user_cache_dir("ddray")).expanduser()
+    return Path(os.environ.get("DDRAY_CACHE") or platformdirs.user_cache_dir("ddray")).expanduser().absolute()
 
 
 def sha256_of(path: Path | str) -> str:
