@@ -11,9 +11,8 @@ from ddray.data.csv_output import csv_bytes
 from ddray.data.dataset import Dataset
 from ddray.data.readers import read_inputs
 from ddray.data.readers.forms import MANIFEST_NAMES
-from ddray.data.result_file import write_result
+from ddray.data.result_file import refuse_to_replace_inputs, write_result
 from ddray.data.run import Failure
-from ddray.errors import InputError
 from ddray.models.classify import best_names
 from ddray.pipeline.description import extract_clips
 from ddray.pipeline.job import Job, run_job
@@ -53,9 +52,9 @@ def predict(
     settings = settings_for_model(trained, options)
     dataset = read_inputs(input, settings.dataset)
     file = storage.absolute(out) if out else None
-    manifests = [storage.join(dataset.path, name) for name in MANIFEST_NAMES]
-    if file in (dataset.path, *manifests, *(source.path for source in dataset.sources)):
-        raise InputError(f"{file} is an input, which is never overwritten. Choose another --out.")
+    if file:
+        manifests = [storage.join(dataset.path, name) for name in MANIFEST_NAMES]
+        refuse_to_replace_inputs([file], [dataset.path, *manifests, *(source.path for source in dataset.sources)])
     result = run_job(settings, lambda job: _predict(job, dataset, trained), file)
     if file:
         has_spans = any(entry.start_s is not None or entry.end_s is not None for entry in dataset.entries)

@@ -16,6 +16,7 @@ from ddray import storage
 from ddray.data.csv_output import csv_bytes
 from ddray.data.events import Event, Timeline, Windows, rows_column
 from ddray.data.formats import Format, read_table, write_json, write_table
+from ddray.data.result_file import refuse_to_replace_inputs
 from ddray.data.run import Failure
 from ddray.data.wording import some_of
 from ddray.errors import DamagedFileError, InputError
@@ -102,8 +103,7 @@ def events_table(timelines: Iterable[Timeline]) -> pa.Table:
 def refuse_to_lose_files(folder: str, inputs: Iterable[str], overwrite: bool) -> None:
     """Raise if saving in `folder` would replace an input, or unasked a file that no detection wrote."""
     paths = [storage.join(folder, name) for name in _PLAIN_FILES]
-    for path in set(paths).intersection(inputs):
-        raise InputError(f"{path} is an input, which is never overwritten. Choose another --out.")
+    refuse_to_replace_inputs(paths, inputs)
     # An interrupted detection has no marker yet, but writes events.parquet before the rest.
     if overwrite or DETECTION.read(folder) or storage.exists(storage.join(folder, "events.parquet")):
         return

@@ -1,7 +1,14 @@
 """A single file named by `--out`."""
 
+from collections.abc import Iterable
+
 from ddray import storage
 from ddray.errors import InputError
+
+
+def refuse_to_replace_inputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+    for path in set(outputs).intersection(inputs):
+        raise InputError(f"{path} is an input, which is never overwritten. Choose another --out.")
 
 
 def write_result(path: str, content: bytes, overwrite: bool) -> None:

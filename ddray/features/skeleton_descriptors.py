@@ -17,6 +17,7 @@ __all__ = [
     "action_description_features",
     "fill_missing_joints",
     "filled_joints",
+    "frames_with_driver",
     "has_driver",
     "keyframe_indices",
 ]
@@ -24,7 +25,7 @@ __all__ = [
 
 def has_driver(excerpt: Excerpt) -> bool:
     """Whether someone was seen in at least a fifth of the sampled frames."""
-    found = _frames_with_driver(excerpt.samples["pose"].values)
+    found = frames_with_driver(excerpt.samples["pose"].values)
     return int(found.sum()) / max(len(found), 1) >= LEAST_SEEN_SHARE
 
 
@@ -36,14 +37,14 @@ def filled_joints(excerpt: Excerpt) -> Joints | None:
     return fill_missing_joints(excerpt.samples["pose"].values) if has_driver(excerpt) else None
 
 
-def _frames_with_driver(keypoints: Keypoints) -> BoolArray:
+def frames_with_driver(keypoints: Keypoints) -> BoolArray:
     return np.asarray(np.isfinite(keypoints[..., 0]).any(axis=1))
 
 
 def _describe_quality(excerpt: Excerpt) -> Clip:
     keypoints = excerpt.samples["pose"].values
     filled_share = 1 - trusted_sightings(keypoints)[:, USED_JOINTS].mean() if has_driver(excerpt) else np.nan
-    return {"pose-quality": np.array([len(keypoints), _frames_with_driver(keypoints).sum(), filled_share], np.float32)}
+    return {"pose-quality": np.array([len(keypoints), frames_with_driver(keypoints).sum(), filled_share], np.float32)}
 
 
 def _sequence_descriptor(name: str, per_frame: Callable[[Joints, Excerpt], FloatArray]) -> Descriptor:

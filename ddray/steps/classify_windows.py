@@ -17,6 +17,7 @@ from ddray.data.recording import Chunk, Recording
 from ddray.data.store import Store
 from ddray.evaluation.window_events import LEAST_ABSENCE_S
 from ddray.features.catalogue import describe, descriptors_of
+from ddray.features.skeleton_descriptors import frames_with_driver
 from ddray.keys import make_key
 from ddray.settings.detect import DetectSettings
 from ddray.steps.extract import Extractor, StoreFiller
@@ -109,7 +110,7 @@ def _is_recorded(excerpt: Excerpt, centres_s: FloatArray) -> BoolArray:
 
 def _is_away(pose: Samples, centres_s: FloatArray) -> BoolArray:
     """Return which steps lie in a long run of frames without a driver. A window would see past both its ends."""
-    is_seen = np.asarray(np.isfinite(pose.values[..., 0]).any(axis=1))
+    is_seen = frames_with_driver(pose.values)
     sightings_s = np.array([-np.inf, *pose.times_s[is_seen], np.inf])
     unseen_s = np.diff(sightings_s)[np.searchsorted(sightings_s, centres_s) - 1]
     is_long = unseen_s > LEAST_ABSENCE_S + 0.5 / pose.rate_hz
