@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-FloatArray = NDArray[np.floating[Any]]
-IntArray = NDArray[np.integer[Any]]
-BoolArray = NDArray[np.bool_]
-Image = NDArray[np.uint8]
+type Array = NDArray[Any]
+type FloatArray = NDArray[np.floating[Any]]
+type IntArray = NDArray[np.integer[Any]]
+type BoolArray = NDArray[np.bool_]
+type Image = NDArray[np.uint8]
 """(height, width, 3) RGB, or (height, width) grey."""
-Keypoints = FloatArray
+type Keypoints = FloatArray
 """(..., 18, 3): x and y in pixels of the upright frame, and a confidence. All three are NaN when missing."""
-Joints = FloatArray
+type Joints = FloatArray
 """(frames, 18, 2): x and y in pixels."""

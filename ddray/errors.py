@@ -32,7 +32,7 @@ class StorageError(DdrayError, OSError):
     """A disk or a bucket cannot be used. This fails the job, where another OSError fails one input."""
 
     @classmethod
-    def full(cls, path: str) -> "StorageError":
+    def full(cls, path: str) -> StorageError:
         return cls(f"Cannot write {path}: the disk is full. Free some space; the same command resumes.")
 
 

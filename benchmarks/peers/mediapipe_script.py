@@ -8,7 +8,7 @@ import cv2
 import mediapipe
 
 
-def people_found(path: str, pose: "mediapipe.solutions.pose.Pose", most_frames: float = float("inf")) -> list[bool]:
+def people_found(path: str, pose: mediapipe.solutions.pose.Pose, most_frames: float = float("inf")) -> list[bool]:
     capture = cv2.VideoCapture(path, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     found: list[bool] = []
     while len(found) < most_frames and (image := capture.read()[1]) is not None:

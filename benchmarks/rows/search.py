@@ -72,7 +72,7 @@ def _inner_fits(job: Job, run: Run) -> tuple[FitData, list[Fit]]:
     return study.data, list({fit.key: fit for each in searches for fit in each.fits}.values())
 
 
-def _for_keras(data: FitData, fit: Fit) -> "KerasFit":
+def _for_keras(data: FitData, fit: Fit) -> KerasFit:
     from benchmarks.peers.keras_search import KerasFit
 
     model = EXPERIMENT.build(fit.point, data.label_count, fit.seed)

@@ -44,7 +44,7 @@ def extract(
     finish(extraction.failures)
 
 
-def _print_check(found: "Check") -> None:
+def _print_check(found: Check) -> None:
     from ddray.report.counts import counts_table
     from ddray.report.document import Document
     from ddray.report.terminal import to_terminal

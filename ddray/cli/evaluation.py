@@ -67,7 +67,7 @@ def report(
         sys.stdout.buffer.write(text.encode())
 
 
-def _conclude(run: "Run") -> None:
+def _conclude(run: Run) -> None:
     sys.stdout.write(ddray.render_report(run))
     sys.stdout.flush()
     tell(f"To see this report again: ddray report {shlex.quote(run.path)}")

@@ -53,7 +53,7 @@ def say(line: str) -> None:
     print(printable(line))
 
 
-def finish(failures: Sequence["Failure"]) -> None:
+def finish(failures: Sequence[Failure]) -> None:
     """List the inputs that failed, and exit with the status that says so."""
     for failure in failures:
         tell(f"failed: {printable(failure.input)}: {failure.reason}")

@@ -132,7 +132,7 @@ def earlier_events(
         )
     try:
         table = read_table(storage.join(folder, "events.parquet"))
-    except (DamagedFileError, FileNotFoundError):
+    except DamagedFileError, FileNotFoundError:
         return {}
     present = _probability_files(folder)
     events = defaultdict(list)

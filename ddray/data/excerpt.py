@@ -19,7 +19,7 @@ class Samples:
     rate_hz: float
     """Of the grid that the frames were chosen for. A slower camera gives fewer samples than the grid has points."""
 
-    def between(self, start_s: float, end_s: float) -> "Samples":
+    def between(self, start_s: float, end_s: float) -> Samples:
         # Timestamps are rounded by their container, so a frame a hair before a boundary is on it.
         first, last = np.searchsorted(self.times_s, [start_s - 1e-4, end_s - 1e-4])
         if first == last and len(self.times_s):
@@ -49,6 +49,6 @@ class Excerpt:
     """Width and height of the picture that the keypoints refer to."""
     samples: Mapping[str, Samples]
 
-    def between(self, start_s: float, end_s: float) -> "Excerpt":
+    def between(self, start_s: float, end_s: float) -> Excerpt:
         samples = {name: values.between(start_s, end_s) for name, values in self.samples.items()}
         return Excerpt(start_s, end_s, self.frame_size, samples)

@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +15,6 @@ from ddray import storage
 from ddray.arrays import Array
 from ddray.data import checksum
 from ddray.errors import DamagedFileError, InputError
-
-Info = TypeVar("Info", bound=BaseModel)
 
 
 class DamagedMarkerError(InputError):
@@ -45,7 +43,7 @@ class Format:
             return None
         except NotADirectoryError:
             raise InputError(f"{folder} is a file, but a {self.kind} is a folder.") from None
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise DamagedMarkerError(f"{self.marker(folder)} is damaged, or was not written by ddray.") from None
         if is_newer:
             raise InputError(
@@ -54,7 +52,7 @@ class Format:
             )
         return fields
 
-    def open(self, folder: str, info: type[Info]) -> Info:
+    def open[Info: BaseModel](self, folder: str, info: type[Info]) -> Info:
         fields = self.read(folder)
         if fields is None:
             raise InputError(f"{folder} is not a finished {self.kind}: it has no {self.kind}.json.")

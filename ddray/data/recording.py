@@ -17,12 +17,12 @@ class Recording:
     keys: Mapping[str, str]
     """The key of each feature that the job wants and this kind of source can give."""
 
-    def span(self, start_s: float | None = None, end_s: float | None = None) -> "Span":
+    def span(self, start_s: float | None = None, end_s: float | None = None) -> Span:
         duration_s = self.info.duration_s
         return Span(self, start_s or 0.0, duration_s if end_s is None else min(end_s, duration_s))
 
     @property
-    def chunks(self) -> list["Chunk"]:
+    def chunks(self) -> list[Chunk]:
         return [Chunk(self, number) for number in range(len(self.info.chunk_first_frames))]
 
 

@@ -4,7 +4,7 @@ import logging
 import posixpath
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +20,13 @@ log = logging.getLogger(__name__)
 
 STORE = Format("store", version=1)
 
-Content = TypeVar("Content")
-
 
 @dataclass(frozen=True)
 class Store:
     path: str
 
     @classmethod
-    def open(cls, path: str) -> "Store":
+    def open(cls, path: str) -> Store:
         try:
             if STORE.read(path) is None:
                 STORE.finish(path, {})
@@ -65,7 +63,7 @@ class Store:
         return whole.between(span.start_s, span.end_s)
 
 
-def read_all(read: Callable[[str], Content], paths: Iterable[str]) -> list[Content]:
+def read_all[Content](read: Callable[[str], Content], paths: Iterable[str]) -> list[Content]:
     """Read files of a store. All damaged ones are removed before this raises, so that one more pass mends them."""
     damage: list[Exception] = []
 

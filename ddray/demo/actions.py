@@ -10,7 +10,7 @@ import numpy as np
 
 from ddray.arrays import FloatArray
 
-Point = tuple[float, float]
+type Point = tuple[float, float]
 
 _RIGHT_ON_WHEEL = ((-0.56, 0.52), (-0.34, 0.80))
 _LEFT_ON_WHEEL = ((0.56, 0.52), (0.34, 0.80))

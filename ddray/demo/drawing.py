@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ddray.arrays import FloatArray, Image
 
-Colour = tuple[int, ...]
+type Colour = tuple[int, ...]
 
 _SKINS = ((240, 196, 164), (198, 140, 102), (226, 172, 134), (164, 112, 78), (250, 210, 184), (182, 126, 92))
 _SHIRTS = ((40, 90, 170), (190, 50, 50), (40, 140, 90), (225, 225, 230), (130, 70, 160), (220, 180, 50), (40, 150, 170))
@@ -32,7 +32,7 @@ class Driver:
     speed: float
 
     @classmethod
-    def numbered(cls, number: int) -> "Driver":
+    def numbered(cls, number: int) -> Driver:
         random = np.random.default_rng(number)
         return cls(
             _SKINS[number % len(_SKINS)],

@@ -9,7 +9,7 @@ from ddray.demo.actions import ACTIONS, posture
 from ddray.demo.drawing import Driver, draw_cabin, draw_driver
 from ddray.video.write import write_video
 
-Script = Sequence[tuple[str | None, float]]
+type Script = Sequence[tuple[str | None, float]]
 """Actions and how many seconds each lasts. None is an empty seat."""
 
 FPS = 10.0

@@ -14,7 +14,7 @@ LEAST_OVERLAP = 0.5
 AI_CITY_REACH_S = 10.0
 JOINED_GAP_S = 1e-3
 
-Pair = tuple[Sequence[Event], Sequence[Event]]
+type Pair = tuple[Sequence[Event], Sequence[Event]]
 """One recording's true spans, which may overlap or leave gaps, and its events."""
 
 

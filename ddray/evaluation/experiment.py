@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ddray.features.catalogue import descriptors_of, features_read_by
 from ddray.models.protocol import Model
 
-Point = Mapping[str, Any]
+type Point = Mapping[str, Any]
 """One choice of a model's settings."""
 
 

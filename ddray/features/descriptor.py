@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ddray.arrays import Array
 from ddray.data.excerpt import Excerpt
 
-Clip = Mapping[str, Array]
+type Clip = Mapping[str, Array]
 """One excerpt's descriptors by name. Those that need a driver are absent when there was none."""
 
 

@@ -13,7 +13,7 @@ class Standardiser:
     scale: FloatArray
 
     @classmethod
-    def fit(cls, rows: FloatArray) -> "Standardiser":
+    def fit(cls, rows: FloatArray) -> Standardiser:
         """Learn the float32 mean and standard deviation of each column of (rows, columns)."""
         mean, deviation = rows.mean(axis=0, dtype=np.float64), rows.std(axis=0, dtype=np.float64)
         # Dividing by a constant column's rounding noise would make it drown the others on new data.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from typing import TypeVar
 
 from ddray.data.recording import Chunk
 from ddray.pipeline.inventory import Inventory
@@ -12,8 +11,6 @@ from ddray.pipeline.stage import Failed, Stage, run_stage
 from ddray.steps.extract import StoreFiller
 from ddray.steps.unchanged import start_checking_worker
 from ddray.video.source import CHUNK_S
-
-Result = TypeVar("Result")
 
 
 def fill_store(job: Job, inventory: Inventory, chunks: Iterable[Chunk]) -> set[str]:
@@ -32,7 +29,7 @@ def fill_store(job: Job, inventory: Inventory, chunks: Iterable[Chunk]) -> set[s
     return {chunk.recording.source.path for chunk in pending}
 
 
-def run_on_chunks(
+def run_on_chunks[Result](
     job: Job,
     inventory: Inventory,
     name: str,

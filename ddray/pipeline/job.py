@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import TypeVar
 
 from ddray import storage
 from ddray.data.store import Store
@@ -22,8 +21,6 @@ log = logging.getLogger(__name__)
 MOST_REPAIRS = 50
 MOST_REPAIRS_OF_ONE_FILE = 2
 RECORDED_PACKAGES = ("ddray", "ray", "av", "numpy", "openvino", "scikit-learn", "keras", "tensorflow")
-
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -42,7 +39,7 @@ class Job:
             self.stage_seconds[stage] += time.monotonic() - started
 
 
-def run_job(settings: Settings, work: Callable[[Job], Result], out: str | None = None) -> Result:
+def run_job[Result](settings: Settings, work: Callable[[Job], Result], out: str | None = None) -> Result:
     """Run `work` and leave no process behind. `out` is where its result goes, which must outlast the job."""
     path = storage.absolute(settings.store or storage.join(home(), "store"))
     refuse_temporary(path, "--store")
@@ -56,7 +53,7 @@ def run_job(settings: Settings, work: Callable[[Job], Result], out: str | None =
         job.cluster.stop()
 
 
-def _run_until_undamaged(job: Job, work: Callable[[Job], Result]) -> Result:
+def _run_until_undamaged[Result](job: Job, work: Callable[[Job], Result]) -> Result:
     """A damaged file is removed where it is met, so running again computes it afresh."""
     repairs: Counter[str] = Counter()
     while True:

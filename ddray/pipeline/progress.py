@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 LOG_EVERY_S = 30
 SPEED_WINDOW_S = 300
 
-Advance = Callable[[int], None]
+type Advance = Callable[[int], None]
 
 
 @contextmanager

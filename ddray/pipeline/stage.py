@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from ddray.errors import DamagedFileError
 from ddray.pipeline.child_process import run_in_child
@@ -21,12 +21,9 @@ log = logging.getLogger(__name__)
 TRIES = 3
 SHARES_PER_WORKER = 6
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True)
-class Stage(Generic[Item, Result]):
+class Stage[Item, Result]:
     name: str
     unit: str
     start_worker: Callable[[float | None], Callable[[Item], Result]]
@@ -40,7 +37,7 @@ class Stage(Generic[Item, Result]):
     """Such a stage never runs in the command's own process, so plain pickle must be able to carry `start_worker`."""
 
 
-def run_stage(
+def run_stage[Item, Result](
     cluster: Cluster, stage: Stage[Item, Result], items: Sequence[Item], without_ray: bool = False
 ) -> Iterator[tuple[Item, Result | Failed]]:
     """Yield each item once with its outcome, in any order.

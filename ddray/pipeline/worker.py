@@ -13,7 +13,7 @@ from ddray.errors import DamagedFileError, DdrayError, VideoError
 
 log = logging.getLogger(__name__)
 
-Batch = list[tuple[int, Any]]
+type Batch = list[tuple[int, Any]]
 """Items or their outcomes, each with its position."""
 WARNING = -1
 """In place of a position, marks a warning that the driver is to show."""

@@ -65,7 +65,7 @@ def _fonts() -> Iterator[str]:
 def _covers(path: str, text: str) -> bool:
     try:
         font = FT2Font(path)
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return False
     is_placeholder = "lastresort" in font.family_name.lower().replace(" ", "")  # It has a box for every character.
     visible = (character for character in text if unicodedata.category(character) != "Cf")

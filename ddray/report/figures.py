@@ -6,15 +6,12 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import ParamSpec
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ddray.report.text import printable
-
-Arguments = ParamSpec("Arguments")
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, SKY, ORANGE, GREY, INK = "#0072b2", "#56b4e9", "#e69f00", "#999999", "#222222"
@@ -44,7 +41,7 @@ class Picture:
     data_uri: str
 
 
-def plot(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Picture]:
+def plot[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Picture]:
     """Make a function draw in the pages' style, whatever the user's matplotlibrc says, and return a picture.
 
     The picture is SVG, or JPEG when the figure is rasterized, as one that holds video frames should be.

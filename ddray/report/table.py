@@ -15,7 +15,7 @@ class Table:
     words: tuple[int, ...]
     """The columns of words, which may wrap. The rest hold figures, and are aligned to the right."""
 
-    def columns(self, chosen: Sequence[int]) -> "Table":
+    def columns(self, chosen: Sequence[int]) -> Table:
         return replace(
             self,
             header=[self.header[column] for column in chosen],

@@ -99,7 +99,7 @@ class _StrictLoader(yaml.SafeLoader):
 def read_config(path: storage.PathLike) -> dict[str, Any]:
     try:
         values = yaml.load(storage.read_bytes(storage.absolute(path)), _StrictLoader) or {}
-    except (FileNotFoundError, IsADirectoryError):
+    except FileNotFoundError, IsADirectoryError:
         raise InputError(f'The configuration "{path}" is not a file.') from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None

@@ -50,7 +50,7 @@ class WindowPlan:
     """Whether the features pass through the store, for a caller that needs them too."""
 
     @classmethod
-    def make(cls, model: TrainedModel, settings: DetectSettings) -> "WindowPlan":
+    def make(cls, model: TrainedModel, settings: DetectSettings) -> WindowPlan:
         window_s = settings.window_s or float(np.clip(model.info.clip_s, *DEFAULT_WINDOW_BOUNDS_S))
         return cls(model.path, model_key(model), settings.step_s, window_s)
 

@@ -69,7 +69,7 @@ class DescribedClips:
     """The tables that hold each descriptor, one per batch."""
 
     @classmethod
-    def locate(cls, store: Store, batches: Sequence[Batch], names: Sequence[str]) -> "DescribedClips":
+    def locate(cls, store: Store, batches: Sequence[Batch], names: Sequence[str]) -> DescribedClips:
         files = {}
         for descriptor in descriptors_of(names):
             paths = tuple(store.file(FOLDER, batch.file_name(descriptor)) for batch in batches)

@@ -20,7 +20,7 @@ from ddray.settings.detect import DetectSettings, Rule
 from ddray.steps.classify_windows import WindowPlan
 from ddray.steps.trained_model import TrainedModel
 
-Found = tuple[Windows, list[Event]]
+type Found = tuple[Windows, list[Event]]
 
 
 def uses_segments(model: TrainedModel) -> bool:
@@ -36,7 +36,7 @@ class EventFinder:
     still_action: str
 
     @classmethod
-    def make(cls, model: TrainedModel, settings: DetectSettings) -> "EventFinder":
+    def make(cls, model: TrainedModel, settings: DetectSettings) -> EventFinder:
         """Raise if the settings do not suit the model."""
         info = model.info
         if (settings.rules or settings.still_is_normal) and not uses_segments(model):

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from ddray.steps.describe import DescribedClips
 
 DETAIL = "detail/"
 MODEL = "model-"
-
-Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
@@ -104,7 +101,7 @@ class FitData:
             storage.remove(self._file(fit.file_name))  # The fit counts as finished while its result is there.
             raise
 
-    def _read(self, read: Callable[[str], Content], names: Sequence[str]) -> list[Content]:
+    def _read[Content](self, read: Callable[[str], Content], names: Sequence[str]) -> list[Content]:
         try:
             return read_all(read, map(self._file, names))
         except DamagedFileError:

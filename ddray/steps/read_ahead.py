@@ -3,14 +3,11 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 DEPTH = 32
 
-Item = TypeVar("Item")
 
-
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     with ThreadPoolExecutor(max_workers=1) as reader:
         coming = deque(reader.submit(next, items, None) for _ in range(DEPTH))
         while (item := coming.popleft().result()) is not None:

@@ -23,7 +23,7 @@ class Search:
     candidates: list[tuple[Point, list[Fit]]]
 
     @classmethod
-    def plan(cls, data: FitData, experiment: Experiment, outer: Split, settings: EvaluationSettings) -> "Search":
+    def plan(cls, data: FitData, experiment: Experiment, outer: Split, settings: EvaluationSettings) -> Search:
         inner = performer_splits(data.performers, outer.train, settings.inner_folds, settings.seed)
         points = experiment.points(settings.quick) if inner else (experiment.default,)
         if len(points) == 1:

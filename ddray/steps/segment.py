@@ -13,7 +13,7 @@ from ddray.settings.segment import SegmentSettings
 
 PICTURE_SCALE = 2
 
-Movement = tuple[FloatArray, FloatArray]
+type Movement = tuple[FloatArray, FloatArray]
 """The time and the moving area of each sampled frame."""
 
 

@@ -20,7 +20,7 @@ class TrainedModel:
     model: Model
 
     @classmethod
-    def load(cls, path: str) -> "TrainedModel":
+    def load(cls, path: str) -> TrainedModel:
         info = MODEL.open(path, ModelInfo)
         (experiment,) = experiments_named([info.experiment])
         try:

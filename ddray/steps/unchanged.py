@@ -3,25 +3,22 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import TypeVar
 
 from ddray import storage
 from ddray.data.recording import Chunk
 from ddray.errors import VideoError
 from ddray.video.content_id import content_id
 
-Result = TypeVar("Result")
-
 _remembered_content_id = lru_cache(maxsize=16)(content_id)
 
 
-def start_checking_worker(
+def start_checking_worker[Result](
     start_worker: Callable[[float | None], Callable[[Chunk], Result]], stall_s: float | None
 ) -> Callable[[Chunk], Result]:
     return partial(if_unchanged, start_worker(stall_s))
 
 
-def if_unchanged(work: Callable[[Chunk], Result], chunk: Chunk) -> Result:
+def if_unchanged[Result](work: Callable[[Chunk], Result], chunk: Chunk) -> Result:
     source = chunk.recording.source
     if source.kind == "video":
         file = storage.file_info(source.path)

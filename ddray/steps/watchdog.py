@@ -3,11 +3,8 @@
 import faulthandler
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 STDERR = 2
-
-Item = TypeVar("Item")
 
 
 @contextmanager
@@ -23,7 +20,7 @@ def deadline(seconds: float | None) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
-def watched(items: Iterator[Item], seconds: float | None) -> Iterator[Item]:
+def watched[Item](items: Iterator[Item], seconds: float | None) -> Iterator[Item]:
     """Give each item its own deadline, so that the time spent on it afterwards does not count."""
     while True:
         with deadline(seconds):

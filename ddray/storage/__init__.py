@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from types import ModuleType
-from typing import IO, TypeVar
+from typing import IO
 
 from ddray.storage import local
 from ddray.storage.paths import PARTIAL_SUFFIX, S3_PREFIX, FileInfo, PathLike, absolute, is_remote, join
@@ -17,8 +17,6 @@ from ddray.storage.paths import PARTIAL_SUFFIX, S3_PREFIX, FileInfo, PathLike, a
 __all__ = ["PARTIAL_SUFFIX", "S3_PREFIX", "FileInfo", "PathLike", "absolute", "is_remote", "join"]
 
 PARALLEL_REQUESTS = 10
-
-Content = TypeVar("Content")
 
 
 def exists(path: str) -> bool:
@@ -53,7 +51,7 @@ def read_bytes(path: str) -> bytes:
     return _backend(path).read_bytes(path)
 
 
-def read_each(read: Callable[[str], Content], paths: Sequence[str]) -> list[Content]:
+def read_each[Content](read: Callable[[str], Content], paths: Sequence[str]) -> list[Content]:
     """Call `read` on each path. On S3, where the time goes into waiting, several are read at once."""
     if len(paths) < 2 or not is_remote(paths[0]):
         return [read(path) for path in paths]

@@ -12,7 +12,7 @@ S3_PREFIX = "s3://"
 PARTIAL_SUFFIX = ".partial"
 """Of files that listings leave out."""
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import aiohttp
 from botocore import exceptions as boto
@@ -31,14 +30,12 @@ _WRONG_CREDENTIALS = (
     *("ExpiredToken", "InvalidToken", "InvalidTokenId"),
 )
 
-Answer = TypeVar("Answer")
-
 
 def bucket_of(path: str) -> str:
     return path.removeprefix(S3_PREFIX).partition("/")[0]
 
 
-def request(path: str, send: Callable[[], Answer], writes: bool = False) -> Answer:
+def request[Answer](path: str, send: Callable[[], Answer], writes: bool = False) -> Answer:
     pause_s, deadline = FIRST_PAUSE_S, None
     while True:
         try:

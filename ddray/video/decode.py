@@ -32,7 +32,7 @@ class _Slot(NamedTuple):
     picture: av.VideoFrame | Image | None = None
 
 
-_Sampler = Callable[[Iterable[_Slot]], Iterator[tuple[_Slot, frozenset[str]]]]
+type _Sampler = Callable[[Iterable[_Slot]], Iterator[tuple[_Slot, frozenset[str]]]]
 
 
 def decode_chunk(source: Source, camera: Camera, info: VideoInfo, chunk: int) -> Iterator[Frame]:

@@ -41,7 +41,7 @@ class Frame:
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     @classmethod
-    def from_rgb(cls, image: Image, index: int = 0, time_s: float = 0.0) -> "Frame":
+    def from_rgb(cls, image: Image, index: int = 0, time_s: float = 0.0) -> Frame:
         return cls(index, time_s, (image.shape[1], image.shape[0]), image)
 
     def rgb(self, max_side: int | None = None) -> Image:

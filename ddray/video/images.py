@@ -48,5 +48,5 @@ def read_image(path: str) -> Image | None:
             return np.asarray(image.convert("RGB"))
     except PillowImage.DecompressionBombError as error:
         raise VideoError(f'"{path}" exceeds the limit of {MAX_SIDE} pixels a side. Scale it down.') from error
-    except (OSError, ValueError, SyntaxError):
+    except OSError, ValueError, SyntaxError:
         return None

@@ -8,7 +8,7 @@ import av
 from ddray.video.packets import MAX_REORDERING, TimedPacket
 from ddray.video.track import Track
 
-Slot = tuple[int, av.VideoFrame | None]
+type Slot = tuple[int, av.VideoFrame | None]
 """A frame's tick and its picture, or None if it is damaged or was passed over."""
 
 _INDEPENDENT_CODECS = ("mjpeg", "rawvideo", "prores", "dvvideo", "dnxhd")

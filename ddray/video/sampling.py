@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -21,10 +21,7 @@ class Timed(Protocol):
     def time_s(self) -> float: ...
 
 
-T = TypeVar("T", bound=Timed)
-
-
-def sample(
+def sample[T: Timed](
     frames: Iterable[T], rates: Mapping[str, Rate], among: Mapping[str, str] = NO_NESTING
 ) -> Iterator[tuple[T, frozenset[str]]]:
     """Yield each frame that is the nearest to a time k / rate, with the names of the rates that chose it.
@@ -51,7 +48,7 @@ def nearest_samples(times_s: FloatArray, wanted_s: FloatArray) -> IntArray:
     return np.searchsorted(times_s[:-1] + gaps_s / 2 + np.minimum(_TIE_S, gaps_s / 4), wanted_s)
 
 
-def _mark(
+def _mark[T: Timed](
     marked: Iterable[tuple[T, set[str]]], names: set[str], rate: Rate, parent: str | None
 ) -> Iterator[tuple[T, set[str]]]:
     """Add `names` to each candidate whose share of the timeline, up to halfway to its neighbours, has a grid time."""

@@ -44,11 +44,11 @@ class Track:
         """As the headers give it."""
         stream = self.stream
         stated = stream.codec_context.framerate if self.is_bare else stream.average_rate
-        return stated or stream.guessed_rate or _DEFAULT_RATE
+        return Fraction(stated or stream.guessed_rate or _DEFAULT_RATE)
 
     @property
     def tick_s(self) -> Fraction:
-        return self.stream.time_base or 1 / self.frame_rate
+        return Fraction(self.stream.time_base or 1 / self.frame_rate)
 
     @property
     def tracks_in_file(self) -> int:
@@ -102,7 +102,6 @@ def _open_container(reader: Reader) -> InputContainer:
             "r",
             options=_DECODER_OPTIONS,
             container_options={"format_whitelist": _SELF_CONTAINED_FORMATS, "protocol_whitelist": "none"},
-            metadata_errors="replace",
         )
     except av.FFmpegError as error:
         reader.check()

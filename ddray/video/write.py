@@ -35,15 +35,15 @@ class VideoWriter:
 
     def write(self, image: Image, time_s: float) -> None:
         """Add an RGB picture, later than the one before. An odd width or height gains a pixel, as H.264 needs."""
-        height, width = image.shape[:2]
+        codec, (height, width) = self._stream.codec_context, image.shape[:2]
         if width % 2 or height % 2:
             image = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
         if self._last_tick < 0:
-            self._stream.height, self._stream.width = image.shape[:2]
+            codec.height, codec.width = image.shape[:2]
         picture = self._converter.reformat(
             av.VideoFrame.from_ndarray(image, "rgb24"),
-            self._stream.width,
-            self._stream.height,
+            codec.width,
+            codec.height,
             "yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,

@@ -1,17 +1,14 @@
 """Frames gathered for a network that takes several at once."""
 
 from collections.abc import Callable, Iterable
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from ddray.arrays import Array
 from ddray.vision.inference import BATCH_SIZE
 
-Result = TypeVar("Result")
 
-
-class Batches(Generic[Result]):
+class Batches[Result]:
     """Applies `compute`, which gives a result for each input, as soon as a batch is full.
 
     A CPU gains too: a network empties its caches, so the steps before and after it are quicker many times in a row.

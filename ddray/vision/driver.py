@@ -52,7 +52,7 @@ class Sighting:
     """The torso's length in pixels, estimated from the limbs that were seen."""
 
     @classmethod
-    def of(cls, keypoints: Keypoints) -> "Sighting | None":
+    def of(cls, keypoints: Keypoints) -> Sighting | None:
         """Return None for a fragment, such as a lone arm, that cannot be placed or sized."""
         head = keypoints[HEAD_AND_NECK, :2]
         head = head[~np.isnan(head[:, 0])]
@@ -67,7 +67,7 @@ class Sighting:
     def confidence(self) -> float:
         return float(np.nansum(self.keypoints[:, 2]))
 
-    def torsos_to(self, other: "Sighting") -> float:
+    def torsos_to(self, other: Sighting) -> float:
         return float(np.hypot(*(self.place - other.place))) / max(self.size, other.size)
 
     def is_inside(self, region: Region | None, frame_size: tuple[int, int]) -> bool:

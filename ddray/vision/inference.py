@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     import keras
     import openvino as ov
 
-Network = Callable[[Array], list[Array]]
+type Network = Callable[[Array], list[Array]]
 """Takes one or more inputs of any number type, and returns each output for them all."""
-Shape = Sequence[int]
+type Shape = Sequence[int]
 """Of one input, without the batch axis."""
 
 BATCH_SIZE = 32
@@ -52,7 +52,7 @@ def load_graph(path: Path, runtime: Runtime, input_shape: Shape, outputs: Sequen
     return _on_openvino(model, runtime)
 
 
-def load_keras(key: str, build: Callable[[], "keras.Model"], input_shape: Shape, runtime: Runtime) -> Network:
+def load_keras(key: str, build: Callable[[], keras.Model], input_shape: Shape, runtime: Runtime) -> Network:
     """Load the Keras model that `build` makes. `key` must change whenever its layers or weights do.
 
     For a CPU the model is converted once per machine, so later workers neither call `build` nor import TensorFlow.
@@ -68,7 +68,7 @@ def load_keras(key: str, build: Callable[[], "keras.Model"], input_shape: Shape,
     return _on_openvino(model, runtime)
 
 
-def _on_openvino(model: "ov.Model", runtime: Runtime) -> Network:
+def _on_openvino(model: ov.Model, runtime: Runtime) -> Network:
     import openvino as ov
 
     if runtime.precision != "f32" and not cpu_has_bf16():
@@ -95,7 +95,7 @@ def _on_openvino(model: "ov.Model", runtime: Runtime) -> Network:
     return run
 
 
-def _convert(build: Callable[[], "keras.Model"], input_shape: Shape, in_int8: bool, target: Path) -> None:
+def _convert(build: Callable[[], keras.Model], input_shape: Shape, in_int8: bool, target: Path) -> None:
     import openvino as ov
     import tensorflow as tf
 
@@ -123,7 +123,7 @@ def _on_tensorflow(function: Callable[[Any], list[Any]], input_shape: Shape) -> 
     return run
 
 
-def _inference_function(build: Callable[[], "keras.Model"]) -> Callable[[Any], list[Any]]:
+def _inference_function(build: Callable[[], keras.Model]) -> Callable[[Any], list[Any]]:
     tf = _import_tensorflow()
     model = build()
     return lambda batch: tf.nest.flatten(model(batch, training=False))

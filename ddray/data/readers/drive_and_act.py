@@ -15,7 +15,7 @@ from ddray.storage import FileInfo
 COLUMNS = ("participant_id", "file_id", "frame_start", "frame_end", "activity")
 _ANNOTATION = re.compile(r"/(?P<view>[^/]+)/midlevel\.chunks_90\.split_(?P<split>\d+)\.(?P<part>train|val|test)\.csv$")
 
-Chunk = tuple[str, ...]
+type Chunk = tuple[str, ...]
 """The cells of COLUMNS."""
 
 

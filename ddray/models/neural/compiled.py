@@ -15,7 +15,7 @@ with suppress(RuntimeError):  # A process that has already run TensorFlow keeps 
     tf.config.threading.set_inter_op_parallelism_threads(1)
     tf.config.set_visible_devices([], "GPU")
 
-Optimised = tuple[list[Tensor], list[Tensor], list[Tensor]]
+type Optimised = tuple[list[Tensor], list[Tensor], list[Tensor]]
 """Weights, and Adam's running means of their gradients and squared gradients."""
 
 

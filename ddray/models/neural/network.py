@@ -11,7 +11,7 @@ import numpy as np
 from ddray.arrays import Array, FloatArray
 from ddray.models.neural.sequences import padded
 
-Weights = list[Array]
+type Weights = list[Array]
 
 CLIPS_AT_ONCE = 256
 

@@ -20,7 +20,7 @@ from ddray.vision.weights import from_hub
 if TYPE_CHECKING:
     import keras
 
-BackboneName = Literal["vgg16", "inception"]
+type BackboneName = Literal["vgg16", "inception"]
 VERSION = 1
 DECODED_SIDE = 640
 """Frames shrink larger pictures by halving, which is far cheaper than averaging over any other area."""
@@ -64,7 +64,7 @@ def weights_file(name: BackboneName, settings: ExtractionSettings) -> Path:
     return from_hub(PRETRAINED[name].repo, "model.safetensors", PRETRAINED[name].sha256, settings)
 
 
-def build_model(name: BackboneName, settings: ExtractionSettings, winograd: bool = False) -> "keras.Model":
+def build_model(name: BackboneName, settings: ExtractionSettings, winograd: bool = False) -> keras.Model:
     """Return the Keras model from square RGB pictures, 0 to 255, to the last feature map."""
     import keras
 
@@ -98,7 +98,7 @@ class Backbone:
         shape = (self._side, self._side, 3)
         self._network = load_keras(key, lambda: build_model(name, settings, winograd), shape, runtime)
 
-    def start(self) -> "Collector":
+    def start(self) -> Collector:
         return Collector(self._side, Batches(self._describe))
 
     def _describe(self, pictures: FloatArray) -> FloatArray:

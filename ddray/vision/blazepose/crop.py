@@ -19,7 +19,7 @@ class Crop:
     """From the top left to the top right corner."""
 
     @classmethod
-    def around_body(cls, hips: FloatArray, above_head: FloatArray) -> "Crop":
+    def around_body(cls, hips: FloatArray, above_head: FloatArray) -> Crop:
         """Frame a body as the landmark network was trained to see it: upright, with the hips in the middle."""
         centre = complex(*hips)
         return cls(centre, 2j * MARGIN * (complex(*above_head) - centre))

@@ -48,13 +48,13 @@ class _Found:
     def has_head_at(self, point: FloatArray) -> bool:
         return np.hypot(*(point - self.sighting.place)) < SAME_PLACE_TORSOS * self.sighting.size
 
-    def displaces(self, other: "_Found") -> bool:
+    def displaces(self, other: _Found) -> bool:
         """Whether `other` is a worse sight of the same person, or is doubtful and may be made of this one's limbs."""
         is_same = self.sighting.torsos_to(other.sighting) <= SAME_PLACE_TORSOS
         may_be_false = not other.is_sure and self.sighting.size >= LIKE_SIZE * other.sighting.size
         return self.trust >= other.trust and (is_same or (may_be_false and self._is_in_reach_of(other)))
 
-    def _is_in_reach_of(self, other: "_Found") -> bool:
+    def _is_in_reach_of(self, other: _Found) -> bool:
         own, others = (one.sighting.keypoints[: Joint.LEFT_WRIST + 1, :2] for one in (self, other))
         return bool(np.linalg.norm(own[:, None] - others, axis=-1).min() < self.sighting.size)
 

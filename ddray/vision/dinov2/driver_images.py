@@ -37,7 +37,7 @@ def weights_file(settings: ExtractionSettings) -> Path:
 
 
 def load_network(settings: ExtractionSettings, runtime: Runtime) -> Network:
-    def build() -> "keras.Model":
+    def build() -> keras.Model:
         from safetensors.numpy import load_file
 
         from ddray.vision.dinov2 import network

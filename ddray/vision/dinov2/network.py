@@ -10,7 +10,7 @@ from keras import KerasTensor, layers, ops
 
 from ddray.arrays import Array
 
-Weights = Mapping[str, Array]
+type Weights = Mapping[str, Array]
 """Named as in the `facebook/dinov2-small` checkpoint."""
 
 PATCH_SIDE = 14

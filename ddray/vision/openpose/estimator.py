@@ -75,7 +75,7 @@ class OpenPose:
         # Each shape of picture has its own compiled network, and CMU's holds over 200 MB.
         self._network = lru_cache(maxsize=2)(self._load)
 
-    def track(self, driver_region: Region | None) -> "Tracker":
+    def track(self, driver_region: Region | None) -> Tracker:
         return Tracker(self, driver_region)
 
     def people_in(self, inputs: Image) -> list[Keypoints]:
@@ -92,7 +92,7 @@ class OpenPose:
             return load_graph(self._path, self.runtime, shape, [GRAPH_OUTPUT])
         winograd = self.runtime.device == "cpu" and self.runtime.precision == "f32"
 
-        def build() -> "keras.Model":
+        def build() -> keras.Model:
             weights = read_weights(self._path)
             from ddray.vision.openpose.network import build_model
 

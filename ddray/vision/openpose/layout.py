@@ -1,6 +1,6 @@
 """The layers of CMU's COCO network, under the names that its weights have."""
 
-Layers = dict[str, tuple[int, int]]
+type Layers = dict[str, tuple[int, int]]
 """Each convolution's filters and the side of its kernel, in order."""
 
 FRONT: tuple[Layers, ...] = (

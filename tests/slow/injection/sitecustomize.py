@@ -29,7 +29,7 @@ def _happen(kind, path):
     for file in FOLDER.glob("*.rule"):
         try:
             rule = json.loads(file.read_text())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             continue
         if rule["kind"] == kind and rule["text"] in path and _count(kind, rule["text"]) > rule["after"]:
             if rule["action"] == "crash":
