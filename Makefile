@@ -1,9 +1,10 @@
-PYTHON ?= python3
+# Unless PYTHON names one, scripts/install finds the version in .python-version.
+PYTHON ?=
 VENV ?= .venv
 BIN := $(VENV)/bin
-READY := $(VENV)/.ready
+READY := $(VENV)/.ready-$(shell cat .python-version)
 
-.PHONY: demo install test test-slow test-reference lint benchmark
+.PHONY: demo install test test-slow test-reference lint benchmark no-python
 
 demo: $(READY)
 	$(BIN)/ddray demo
@@ -28,8 +29,7 @@ lint: $(READY)
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks
 
-$(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ddray needs Python 3.11 or later: make PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --progress-bar off --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+# An environment whose Python has been removed is out of date too.
+$(READY): pyproject.toml constraints.txt $(if $(realpath $(BIN)/python),,no-python)
+	@scripts/install "$(VENV)" "$(PYTHON)"
+	@touch $@

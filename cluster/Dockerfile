@@ -1,7 +1,7 @@
 # From the repository's root:
 #   docker build -f cluster/Dockerfile -t ddray:cpu .
 #   docker build -f cluster/Dockerfile -t ddray:gpu --build-arg EXTRAS=gpu .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # Ray's launcher needs ssh and rsync, KubeRay's probes need wget, and right-to-left captions need FriBiDi.
 RUN apt-get update \
@@ -15,7 +15,7 @@ COPY ddray ddray
 # Any of gpu and openpose, with commas. CUDA comes as Python packages, and the driver from the host.
 ARG EXTRAS=""
 # The launcher's autoscaler needs boto3, in the version that fits s3fs, so the two are resolved together.
-RUN pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" boto3
+RUN pip install --no-cache-dir --only-binary :all: --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" boto3
 COPY jobs jobs
 
 ENV HOME=/home/ray \

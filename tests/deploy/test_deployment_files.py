@@ -1,5 +1,6 @@
 import re
 import shutil
+import tomllib
 import zipfile
 from importlib.util import find_spec
 from pathlib import Path
@@ -65,6 +66,12 @@ def test_the_rayjob_is_private_and_fits_the_image():
     assert cluster["authOptions"] == {"mode": "token"}
     assert (cluster["headGroupSpec"]["serviceType"], cluster["headGroupSpec"]["enableIngress"]) == ("ClusterIP", False)
     assert f"ray=={cluster['rayVersion']}" in (ROOT / "constraints.txt").read_text().split()
+
+
+def test_the_image_and_the_package_ask_for_the_same_python_as_make():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert f"FROM python:{version}-slim\n" in (ROOT / "cluster/Dockerfile").read_text()
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"] == f">={version}"
 
 
 def test_the_image_copies_only_the_project():
