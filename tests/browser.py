@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pytest
+from tests.needs import missing
 
 _QUIET = [
     "--disable-background-networking",
@@ -33,11 +33,12 @@ class Visit:
 
 @contextmanager
 def open_page(target, width=1200, height=900):
-    """Open a file's path, or an address on loopback, and yield the `Visit`. Skip the test when there is no browser."""
-    playwright = pytest.importorskip("playwright.sync_api")
+    """Open a file's path, or an address on loopback, and yield the `Visit`."""
+    from playwright import sync_api as playwright
+
     found = shutil.which(os.environ.get("DDRAY_TEST_BROWSER", "chromium")) or shutil.which("chromium-browser")
     if found is None:
-        pytest.skip("chromium is not on PATH, and DDRAY_TEST_BROWSER names no other")
+        missing("chromium is not on PATH, and DDRAY_TEST_BROWSER names no other")
     address = target.resolve().as_uri() if isinstance(target, Path) else target
     with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=found, args=_QUIET) as browser:
         page = browser.new_page(viewport={"width": width, "height": height})

@@ -4,14 +4,15 @@ from pathlib import Path
 import pytest
 
 import ddray  # noqa: F401  Sets the libraries' telemetry switches before any test imports them.
+from tests.needs import missing
 
 
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real recordings, which cannot be redistributed."""
     folder = os.environ.get("DDRAY_TEST_DATA")
-    if not folder:
-        pytest.skip("DDRAY_TEST_DATA does not name the folder of real recordings")
+    if not folder or not Path(folder).is_dir():
+        missing("DDRAY_TEST_DATA does not name the folder of real recordings")
     return Path(folder).resolve()
 
 

@@ -1,7 +1,6 @@
 """A real S3 server on loopback."""
 
 import os
-import shutil
 import subprocess
 import time
 import urllib.request
@@ -12,6 +11,7 @@ import pytest
 import s3fs
 
 from tests.head_node import free_port
+from tests.needs import need_programs
 
 KEY, SECRET = "dummy-key-for-tests", "dummy-secret-for-tests"
 
@@ -59,8 +59,7 @@ class Minio:
 @contextmanager
 def running_minio(folder):
     """Yield the server, with this process's environment pointing at it."""
-    if not shutil.which("minio"):
-        pytest.skip("minio is not on PATH: install conda-forge's minio-server")
+    need_programs("minio")
     server = Minio(folder)
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("AWS_")]:

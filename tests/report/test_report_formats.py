@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,6 +14,7 @@ from ddray.data.run import save_run
 from ddray.errors import InputError
 from ddray.report.formats import render
 from ddray.report.text import printable
+from tests.needs import need_programs
 from tests.report.made_up_runs import HOSTILE, LABELS, answer, hostile_run, random_run, run_of
 
 TEXT_FORMATS = ["table", "json", "csv", "markdown", "latex"]
@@ -159,8 +159,8 @@ def test_names_stay_text_in_markdown():
     assert all(texts.count(printable(name)) >= 4 for name in HOSTILE)  # an action, a failure, its reason and a note
 
 
-@pytest.mark.skipif(not all(map(shutil.which, ["pdflatex", "pdftotext"])), reason="needs pdflatex and pdftotext")
 def test_latex_compiles_and_names_stay_text(wide_run, tmp_path):
+    need_programs("pdflatex", "pdftotext")
     (tmp_path / "hostile.tex").write_text(render(hostile_run(), "latex").replace(HOSTILE[-1], "no font"), "utf-8")
     (tmp_path / "wide.tex").write_text(render(wide_run, "latex"), "utf-8")
     (tmp_path / "paper.tex").write_text(

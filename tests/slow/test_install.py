@@ -1,6 +1,8 @@
+"""ddray as pip installs it for a user: with no constraints, so with the newest libraries that it allows."""
+
+import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -16,20 +18,26 @@ def run(*command, **options):
     return result.stdout
 
 
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """Shared, since the libraries take gigabytes."""
+    folder = tmp_path_factory.mktemp("venv")
+    run(sys.executable, "-m", "venv", folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_when_installed_outside_the_checkout(no_cluster, demo_store, tmp_path, origin):
+def test_the_demo_runs_with_the_newest_libraries_outside_the_checkout(no_cluster, demo_store, venv, tmp_path, origin):
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, CHECKOUT)
         (package,) = tmp_path.glob("*.whl")
     else:
         package = f"git+{CHECKOUT.as_uri()}"
-    venv = tmp_path / "venv"
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
     python = venv / "bin" / "python"
-    packages = Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip())
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package)
-    # The dependencies, gigabytes of them, are borrowed. A plain path does not bring the editable checkout with it.
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    run(python, "-m", "pip", "uninstall", "--yes", "ddray", cwd=tmp_path)
+    run(python, "-m", "pip", "install", "--only-binary", ":all:", "--no-compile", package, cwd=tmp_path)
+    print(run(python, "-m", "pip", "freeze", cwd=tmp_path))  # On a failure, to compare with constraints.txt.
     assert run(python, "-c", "import ddray; print(ddray.__file__)", cwd=tmp_path).startswith(str(venv))
 
     report = run(venv / "bin" / "ddray", "demo", cwd=tmp_path)

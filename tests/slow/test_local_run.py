@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import signal
 import subprocess
 import time
@@ -13,6 +12,7 @@ from ddray.settings.job import Settings
 from ddray.vision import blazepose
 from ddray.vision.weights import cache_folder
 from tests.commands import DDRAY
+from tests.needs import need_programs
 
 pytestmark = pytest.mark.slow
 
@@ -20,14 +20,14 @@ ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo u
 QUICK = ["--experiments", "adf-key-lstm", "--quick"]
 
 
-def can_isolate():
-    tools = all(map(shutil.which, ("unshare", "ip", "strace")))
-    return tools and subprocess.run([*ISOLATED, "true"], capture_output=True).returncode == 0
+def need_isolation():
+    need_programs("unshare", "ip", "strace")
+    if subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
+        pytest.skip("needs the right to make a network namespace")
 
 
 def test_a_local_run_listens_on_loopback_contacts_no_one_and_is_quiet(no_cluster, drawn_clips, tmp_path):
-    if not can_isolate():
-        pytest.skip("needs unshare, ip and strace, and the right to make a network namespace")
+    need_isolation()
     blazepose.fingerprint(Settings())  # Missing weights are the one thing that a run may fetch.
     switches = ("RAY_", "OPENVINO_", "AWS_", "CI", "TF_", "HF_HUB_DISABLE")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(switches)}
