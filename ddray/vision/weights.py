@@ -84,8 +84,11 @@ def from_folder(folder: str | None, name: str, sha256: str | None) -> Path | Non
     return copy
 
 
-def from_hub(repo: str, filename: str, sha256: str | None, settings: ExtractionSettings) -> Path:
-    """Return a Hugging Face file: from `<weights_folder>/<repo>/<filename>`, else the cache, else the hub."""
+def from_hub(repo: str, revision: str, filename: str, sha256: str | None, settings: ExtractionSettings) -> Path:
+    """Return a Hugging Face file: from `<weights_folder>/<repo>/<filename>`, else the cache, else the hub.
+
+    `revision` is a full commit id, so that the file can still be fetched after its owner replaces it.
+    """
     name = f"{repo}/{filename}"
 
     def download(target: Path) -> None:
@@ -93,13 +96,15 @@ def from_hub(repo: str, filename: str, sha256: str | None, settings: ExtractionS
 
         try:
             # A download retries for minutes; this fails at once when the hub is out of reach.
-            hub.get_hf_file_metadata(hub.hf_hub_url(repo, filename))
-            shutil.move(hub.hf_hub_download(repo, filename, local_dir=target.parent / "download"), target)
+            hub.get_hf_file_metadata(hub.hf_hub_url(repo, filename, revision=revision))
+            fetched = hub.hf_hub_download(repo, filename, revision=revision, local_dir=target.parent / "download")
+            shutil.move(fetched, target)
         except Exception as error:  # its HTTP client's errors share no base with its own
             reason = str(error).strip().partition("\n")[0]
             raise WeightsFetchError(
-                f'Cannot download "{filename}" of the Hugging Face repository "{repo}" ({reason}). Save it as '
-                f'"{settings.weights_folder or "FOLDER"}/{name}", with the setting weights_folder naming that folder.'
+                f'Cannot download "{filename}" of the Hugging Face repository "{repo}" at revision {revision} '
+                f'({reason}). Save it as "{settings.weights_folder or "FOLDER"}/{name}", with the setting '
+                "weights_folder naming that folder."
             ) from error
 
     return from_folder(settings.weights_folder, name, sha256) or cached(f"hub/{name}", download, sha256)

@@ -4,6 +4,8 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import pytest
 
@@ -13,6 +15,7 @@ from ddray.vision.weights import cached, from_hub, local_copy, sha256_of
 
 CONTENT = b"weights"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
+REVISION = "a" * 40
 
 
 @pytest.fixture(autouse=True)
@@ -63,10 +66,10 @@ def test_the_weights_folder_comes_first_and_is_checked(tmp_path):
     path.parent.mkdir(parents=True)
     write(path)
     settings = ExtractionSettings(weights_folder=str(tmp_path))
-    assert from_hub("maker/net", "model.bin", SHA256, settings) == path
+    assert from_hub("maker/net", REVISION, "model.bin", SHA256, settings) == path
     path.write_bytes(b"other")
     with pytest.raises(WeightsError, match="damaged"):
-        from_hub("maker/net", "model.bin", SHA256, settings)
+        from_hub("maker/net", REVISION, "model.bin", SHA256, settings)
 
 
 def test_without_the_hub_the_cache_serves_and_the_error_says_where_files_go():
@@ -75,13 +78,41 @@ def test_without_the_hub_the_cache_serves_and_the_error_says_where_files_go():
 from ddray.settings.extraction import ExtractionSettings
 from ddray.vision.weights import from_hub
 for name in ("here.bin", "absent.bin"):
-    print(from_hub("maker/net", name, None, ExtractionSettings()).read_text())
+    print(from_hub("maker/net", "a" * 40, name, None, ExtractionSettings()).read_text())
 """
     offline = {**os.environ, "HF_HUB_OFFLINE": "1"}
     result = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True, text=True)
     assert result.stdout == "weights\n"
     assert "WeightsFetchError" in result.stderr
     assert '"FOLDER/maker/net/absent.bin", with the setting weights_folder' in result.stderr
+
+
+def test_the_pinned_revision_is_fetched_after_the_owner_replaces_the_file():
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            pinned = f"/resolve/{REVISION}/" in self.path
+            content = CONTENT if pinned else b"retrained"
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", REVISION if pinned else "b" * 40)
+            self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    script = f"""
+from ddray.settings.extraction import ExtractionSettings
+from ddray.vision.weights import from_hub
+print(from_hub("maker/net", "{REVISION}", "model.bin", "{SHA256}", ExtractionSettings()).read_text())
+"""
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        local = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_OFFLINE": "0", "no_proxy": "*"}
+        result = subprocess.run([sys.executable, "-c", script], env=os.environ | local, capture_output=True, text=True)
+        server.shutdown()
+    assert result.stdout == "weights\n", result.stderr
 
 
 def test_a_named_file_must_exist(tmp_path):

@@ -29,6 +29,7 @@ DECODED_SIDE = 640
 @dataclass(frozen=True)
 class _Pretrained:
     repo: str
+    revision: str
     sha256: str
     side: int
     mean: tuple[float, float, float]
@@ -39,6 +40,7 @@ class _Pretrained:
 PRETRAINED = {
     "vgg16": _Pretrained(
         "timm/vgg16.tv_in1k",
+        "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
         "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
         224,
         (0.485, 0.456, 0.406),
@@ -46,6 +48,7 @@ PRETRAINED = {
     ),
     "inception": _Pretrained(
         "timm/inception_v3.tv_in1k",
+        "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
         "9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb",
         299,
         (0.5, 0.5, 0.5),
@@ -61,7 +64,8 @@ def fingerprint(name: BackboneName, settings: ExtractionSettings) -> list[object
 
 
 def weights_file(name: BackboneName, settings: ExtractionSettings) -> Path:
-    return from_hub(PRETRAINED[name].repo, "model.safetensors", PRETRAINED[name].sha256, settings)
+    pretrained = PRETRAINED[name]
+    return from_hub(pretrained.repo, pretrained.revision, "model.safetensors", pretrained.sha256, settings)
 
 
 def build_model(name: BackboneName, settings: ExtractionSettings, winograd: bool = False) -> keras.Model:

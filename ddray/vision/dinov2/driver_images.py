@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 VERSION = 1
 """Raise it when the network, the view or the regions change, so that stored features are computed again."""
 REPO = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 SHAPE = (sum(REGION_COUNTS.values()), 384)
 """Of one frame's features: regions and channels."""
@@ -33,7 +34,7 @@ def fingerprint(settings: ExtractionSettings) -> list[object]:
 
 
 def weights_file(settings: ExtractionSettings) -> Path:
-    return from_hub(REPO, "model.safetensors", SHA256, settings)
+    return from_hub(REPO, REVISION, "model.safetensors", SHA256, settings)
 
 
 def load_network(settings: ExtractionSettings, runtime: Runtime) -> Network:

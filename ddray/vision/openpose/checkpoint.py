@@ -17,6 +17,7 @@ from ddray.vision.weights import cache_folder, from_folder, from_hub, local_copy
 logger = logging.getLogger(__name__)
 
 REPO, FILENAME = "lllyasviel/Annotators", "body_pose_model.pth"
+REVISION = "982e7edaec38759d914a963c48c4726685de7d96"
 SHA256 = "25a948c16078b0f08e236bda51a385d855ef4c153598947c28c0d47ed94bb746"
 GRAPH_SUFFIX = ".pb"
 SUFFIXES = (".pth", ".safetensors", GRAPH_SUFFIX)
@@ -66,6 +67,6 @@ def _fetch(settings: ExtractionSettings) -> Path:
     if not (from_folder(settings.weights_folder, name, SHA256) or (cache_folder() / "hub" / name).exists()):
         logger.warning("Fetching CMU's OpenPose weights. Their licence allows non-commercial research use only.")
     try:
-        return from_hub(REPO, FILENAME, SHA256, settings)
+        return from_hub(REPO, REVISION, FILENAME, SHA256, settings)
     except WeightsFetchError as error:
         raise WeightsFetchError(f"{error} Or give the file with --pose-weights.") from error
