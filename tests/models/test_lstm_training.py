@@ -11,9 +11,10 @@ def keras_twin(weights, units):
     import keras
 
     values, kept = keras.Input((None, len(weights[0]))), keras.Input((units[-1],))
-    hidden = keras.layers.Masking()(values)
+    # Each layer is given the mask, since Keras 3.16's LSTM does not pass it on to the next.
+    hidden, mask = values, keras.ops.any(keras.ops.not_equal(values, 0), axis=-1)
     for number, size in enumerate(units, 1):
-        hidden = keras.layers.LSTM(size, return_sequences=number < len(units))(hidden)
+        hidden = keras.layers.LSTM(size, return_sequences=number < len(units))(hidden, mask=mask)
     model = keras.Model([values, kept], keras.layers.Dense(len(weights[-1]), "softmax")(hidden * kept))
     model.set_weights(weights)
     return model
