@@ -47,18 +47,14 @@ def make_video(
     defaults = {"libx264": {"preset": "veryfast", "crf": "18"}, "libx265": {"x265-params": "log-level=none:pools=none"}}
     with av.open(str(path), "w", container_options=muxing or {}) as container:
         stream = container.add_stream(codec, rate, defaults.get(codec, {}) | (options or {}))
-        stream.codec_context.pix_fmt, stream.codec_context.time_base, stream.codec_context.thread_count = (
-            pix_fmt,
-            time_base,
-            1,
-        )
+        codec_context = stream.codec_context
+        codec_context.pix_fmt, codec_context.time_base, codec_context.thread_count = pix_fmt, time_base, 1
         converter = av.video.reformatter.VideoReformatter()
         for number, image in enumerate(images):
             if number == 0:
-                stream.codec_context.height, stream.codec_context.width = image.shape[:2]
+                codec_context.height, codec_context.width = image.shape[:2]
                 if prepare:
                     prepare(stream)
-            codec_context = stream.codec_context
             picture = converter.reformat(
                 av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24"),
                 format=pix_fmt,

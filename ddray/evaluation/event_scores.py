@@ -27,11 +27,11 @@ def score_events(recordings: Iterable[Pair], normal: str) -> EventScores:
         alarms = [event for event in events if is_distraction(event.action, normal)]
         labelled, distracted = _covered_s(events, truth), _covered_s(events, true_events)
         safe = _covered_s(events, [*true_events, *(span for span in truth if span.action == normal)]) - distracted
-        labelled_s += labelled.sum()
-        normal_s += safe.sum()
+        labelled_s += float(labelled.sum())
+        normal_s += float(safe.sum())
         for action in {span.action for span in truth}:
             found, true = ([each for each in side if each.action == action] for side in (events, truth))
-            right_s += _covered_s(found, true).sum()
+            right_s += float(_covered_s(found, true).sum())
 
         is_alarm = np.array([is_distraction(event.action, normal) for event in events], bool)
         durations_s = np.array([event.duration_s for event in events])

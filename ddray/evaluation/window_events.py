@@ -76,7 +76,7 @@ def _events_in_view(
     evidence = np.log(np.hstack([probabilities, least]) + LEAST_PROBABILITY) * seen_s[:, None]
     change_cost = settings.smoothing_s * math.log(10) + 1e-6  # Never free, so that no event is cut in two.
     for first, stop, state in best_path(edges_s, evidence, change_cost, settings.min_duration_s):
-        means = seen_s[first:stop] @ probabilities[first:stop] / max(seen_s[first:stop].sum(), 1e-9)
+        means = seen_s[first:stop] @ probabilities[first:stop] / np.maximum(seen_s[first:stop].sum(), 1e-9)
         action, confidence = (labels[state], means[state]) if state < len(labels) else (UNCERTAIN, means.max())
         yield Event(float(edges_s[first]), float(edges_s[stop]), action, round(float(confidence), 4))
 

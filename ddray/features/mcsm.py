@@ -15,7 +15,7 @@ LEAST_SEEN_SHARE = 0.2
 def trusted_sightings(keypoints: Keypoints) -> BoolArray:
     """Return (frames, 18): where a joint was seen, leaving out joints seen in under a fifth of the driver's frames."""
     seen = np.isfinite(keypoints[..., 0]) & np.isfinite(keypoints[..., 1])
-    return seen & (seen.sum(axis=0) / max(np.count_nonzero(seen.any(axis=1)), 1) >= LEAST_SEEN_SHARE)
+    return seen & (seen.sum(axis=0) / max(int(seen.any(axis=1).sum()), 1) >= LEAST_SEEN_SHARE)
 
 
 def fill_missing_joints(keypoints: Keypoints) -> Joints:

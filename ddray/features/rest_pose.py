@@ -59,4 +59,4 @@ def _neck_position(joints: Joints, known: BoolArray, offsets: Joints) -> Joints:
     from_neck = np.zeros((len(Joint), 2))
     for child, parent, offset in zip(_CHILDREN, _PARENTS, offsets, strict=True):
         from_neck[child] = from_neck[parent] + offset
-    return (joints.mean(axis=0) - from_neck)[known].sum(axis=0) / max(known.sum(), 1)
+    return (joints.mean(axis=0) - from_neck)[known].sum(axis=0) / np.maximum(known.sum(), 1)

@@ -60,11 +60,12 @@ def _fit_reduction(roots: FloatArray, size: int | None) -> dict[str, Array]:
     """All columns share one scale: a scale for each would blow up the cells in which almost nothing ever moves."""
     reduction = {"mean": roots.mean(axis=0)}
     centred = roots - reduction["mean"]
+    variances: FloatArray
     if size is None:
         variances = centred.var(axis=0)
     else:
         variances, reduction["components"] = _principal_components(centred, size)
-    return reduction | {"scale": np.sqrt([variances.mean() if variances.max() > 1e-12 else 1.0])}
+    return reduction | {"scale": np.sqrt([float(variances.mean()) if variances.max() > 1e-12 else 1.0])}
 
 
 def _principal_components(centred: FloatArray, size: int) -> tuple[FloatArray, FloatArray]:

@@ -74,8 +74,7 @@ def _grid(table: Table, console: Console) -> str:
     def lines(cells: Iterable[list[str]]) -> list[str]:
         return [(" " * GAP).join(map(padded, line, count())) for line in zip_longest(*cells, fillvalue="")]
 
-    header = lines(cell[::-1] for cell in map(wrapped, table.header, widths, strict=False))[
-        ::-1
-    ]  # aligned at the bottom
-    body = (line for row in table.rows for line in lines(map(wrapped, row, widths, strict=False)))
+    # The header is aligned at the bottom.
+    header = lines(cell[::-1] for cell in map(wrapped, table.header, widths, strict=True))[::-1]
+    body = (line for row in table.rows for line in lines(map(wrapped, row, widths, strict=True)))
     return "\n".join([*header, ("-" if console.options.ascii_only else "─") * cell_len(header[0]), *body])

@@ -44,11 +44,11 @@ class Track:
         """As the headers give it."""
         stream = self.stream
         stated = stream.codec_context.framerate if self.is_bare else stream.average_rate
-        return Fraction(stated or stream.guessed_rate or _DEFAULT_RATE)
+        return _fraction(stated or stream.guessed_rate or _DEFAULT_RATE)
 
     @property
     def tick_s(self) -> Fraction:
-        return Fraction(self.stream.time_base or 1 / self.frame_rate)
+        return _fraction(self.stream.time_base or 1 / self.frame_rate)
 
     @property
     def tracks_in_file(self) -> int:
@@ -93,6 +93,10 @@ def open_track(path: str, number: int | None) -> Iterator[Track]:
         stream.codec_context.thread_count = 1
         stream.codec_context.options = dict(_DECODER_OPTIONS)
         yield Track(container, stream, reader)
+
+
+def _fraction(ratio: av.AVRational | Fraction) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _open_container(reader: Reader) -> InputContainer:

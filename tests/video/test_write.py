@@ -17,7 +17,7 @@ def test_a_browser_ready_file_keeps_times_and_colours(tmp_path):
     content, frames = path.read_bytes(), read_frames(path)
     assert content.index(b"moov") < content.index(b"mdat")
     with av.open(str(path)) as container:
-        assert (container.streams[0].name, container.streams[0].pix_fmt) == ("h264", "yuv420p")
+        assert (container.streams[0].name, container.streams[0].codec_context.pix_fmt) == ("h264", "yuv420p")
     assert [frame.time_s for frame in frames] == pytest.approx(times_s)
     for frame, image in zip(frames, images, strict=True):
         assert np.abs(frame.rgb()[:127, :191].astype(int) - image).mean() < 4

@@ -27,4 +27,4 @@ def limb_length(joints: Joints) -> float:
 def known_mean(values: FloatArray, axis: int) -> FloatArray:
     """Return the mean of the values that are not NaN, and NaN without a warning where there are none."""
     with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=axis) / np.isfinite(values).sum(axis=axis, dtype=np.float32)
+        return np.divide(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis, dtype=np.float32))

@@ -111,7 +111,7 @@ def _chunk_frames(source: Source, chunk: int, with_files: IntArray) -> list[_Fra
     times_s = (numbers - origin) / rate
     to_file_s = np.abs(with_files[nearest_samples(with_files / rate, numbers / rate)] - numbers) / rate
     kept = (times_s // CHUNK_S == chunk) & (numbers <= with_files[-1]) & ((to_file_s == 0) | (to_file_s > REACH_S))
-    return list(map(_Frame, numbers[kept].tolist(), times_s[kept].tolist(), strict=False))
+    return list(map(_Frame, numbers[kept].tolist(), times_s[kept].tolist(), strict=True))
 
 
 def _read_people(path: str) -> Keypoints:
