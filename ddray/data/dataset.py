@@ -1,6 +1,7 @@
 """The clips that a user lists, whatever form they came in."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from ddray.video.source import Source
@@ -42,6 +43,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     """Worth telling the user, but no obstacle."""
     synthetic: bool = False
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    """Why some sources, by path, cannot even be opened. Each fails alone, as a damaged video does."""
 
     @property
     def performers(self) -> list[str]:

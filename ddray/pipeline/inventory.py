@@ -78,9 +78,10 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
     for group in settings.cameras:
         if not any(matches(group, source.path) for source in sources):
             log.warning('The camera settings for "%s" match no input.', group.files)
-    require_shared(job.cluster, f"the input {dataset.path}", [(each.parts or [each.path])[0] for each in sources])
+    readable = [source for source in sources if source.path not in dataset.unreadable]
+    require_shared(job.cluster, f"the input {dataset.path}", [(each.parts or [each.path])[0] for each in readable])
     # Several inputs that are to be decoded need a cluster anyway.
-    is_light = (len(sources) == 1 or not wanted) and sum(source.size for source in sources) < MOST_BYTES_WITHOUT_RAY
+    is_light = (len(readable) <= 1 or not wanted) and sum(source.size for source in readable) < MOST_BYTES_WITHOUT_RAY
     if is_light and not job.cluster.is_running:
         child_process.start_early()
     on_gpu = any(can_use_gpu(feature, settings) for feature in wanted) and job.cluster.gpus_per_worker > 0
@@ -93,9 +94,9 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
             write_json(job.store.file(feature, key, "settings.json"), recipe.how(feature, camera, from_json))
         return camera, keys
 
-    inventory = Inventory(dataset, recipe, {}, {})
+    inventory = Inventory(dataset, recipe, {}, dict(dataset.unreadable))
     with job.timing("reading"):
-        for source, identity in _identify(job, sources, is_light and not job.cluster.is_running):
+        for source, identity in _identify(job, readable, is_light and not job.cluster.is_running):
             if isinstance(identity, Failed):
                 inventory.fail(source.path, identity.reason)
             else:

@@ -5,8 +5,9 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +16,19 @@ from ddray.storage.paths import PARTIAL_SUFFIX, FileInfo, join
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 _ROOT_ONLY_FOLDER = "lost+found"
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """What a listing met and could not follow."""
+
+    path: str
+    reason: str
+    hides_files: bool = False
+    """Whether it is a folder whose files are missing from the listing."""
+
+
+type OnSkip = Callable[[Skipped], None]
 
 
 def kind(path: str) -> str | None:
@@ -26,26 +40,54 @@ def file_info(path: str) -> FileInfo:
     return _to_file_info(path, os.stat(path))
 
 
-def list_files(folder: str, ancestors: frozenset[str] = frozenset()) -> list[FileInfo]:
-    """Follow links, since data sets are often assembled from them, but not round a loop."""
+def list_files(folder: str, on_skip: OnSkip | None = None, ancestors: frozenset[str] = frozenset()) -> list[FileInfo]:
+    """Follow links, since data sets are often assembled from them, but not round a loop.
+
+    `on_skip` is told of each broken link, and of what cannot be opened, which is an error without it.
+    """
     real = os.path.realpath(folder)
     if real in ancestors:
+        if on_skip:
+            on_skip(Skipped(folder, "it is a link back to a folder that holds it."))
         return []
-    files, subfolders = list_folder(folder)
+    try:
+        files, subfolders = list_folder(folder, on_skip)
+    except OSError as error:
+        if not (on_skip and ancestors):
+            raise
+        on_skip(Skipped(folder, f"the folder cannot be opened: {error.strerror}.", hides_files=True))
+        return []
     for name in subfolders - {_ROOT_ONLY_FOLDER}:
-        files += list_files(join(folder, name), ancestors | {real})
+        files += list_files(join(folder, name), on_skip, ancestors | {real})
     return files
 
 
-def list_folder(folder: str) -> tuple[list[FileInfo], set[str]]:
+def walk(folder: str, on_skip: OnSkip) -> list[FileInfo]:
+    """Like `storage.list_files`, for a user's folder, of which one bad part must not cost the rest."""
+    finished = (file for file in list_files(folder, on_skip) if not file.path.endswith(PARTIAL_SUFFIX))
+    return sorted(finished, key=lambda file: file.path)
+
+
+def list_folder(folder: str, on_skip: OnSkip | None = None) -> tuple[list[FileInfo], set[str]]:
     files, subfolders = [], set()
     for name in os.listdir(folder) if kind(folder) == "directory" else ():
         path = join(folder, name)
-        status = _status(path)  # Another job may have removed it since.
+        try:
+            status = _status(path)  # Another job may have removed it since.
+        except OSError as error:
+            if not on_skip:
+                raise
+            # A name without a suffix may well be a folder's.
+            on_skip(Skipped(path, f"it cannot be opened: {error.strerror}.", hides_files="." not in name))
+            continue
         if status and stat.S_ISDIR(status.st_mode):
             subfolders.add(name)
         elif status and stat.S_ISREG(status.st_mode):
             files.append(_to_file_info(path, status))
+        elif on_skip and status:
+            on_skip(Skipped(path, "it is a pipe, a socket or a device, and not a file."))
+        elif on_skip and os.path.islink(path):
+            on_skip(Skipped(path, _why_broken(path)))
     return files, subfolders
 
 
@@ -104,6 +146,12 @@ def _status(path: str) -> os.stat_result | None:
         if error.errno in _NOTHING_THERE:
             return None
         raise
+
+
+def _why_broken(link: str) -> str:
+    is_loop = os.path.islink(os.path.realpath(link))  # Resolving stops at the link that it meets again.
+    fault = "leads round a loop of links" if is_loop else "does not exist"
+    return f'it is a link to "{os.readlink(link)}", which {fault}. Repair or remove the link.'
 
 
 def _to_file_info(path: str, status: os.stat_result) -> FileInfo:

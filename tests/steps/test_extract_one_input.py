@@ -64,7 +64,7 @@ def test_a_name_that_is_not_utf8_is_named_before_any_work(tmp_path):
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
     with pytest.raises(InputError, match=r'zo\\xeb\.mp4" is not UTF-8.*Rename'):
-        extract(tmp_path / "in", tmp_path)
+        extract(tmp_path / "in" / os.fsdecode(b"zo\xeb.mp4"), tmp_path)
 
 
 @pytest.mark.skipif(not os.path.exists("/proc"), reason="only Linux takes the encoding of file names from the locale")

@@ -12,10 +12,10 @@ from typing import Any
 from ddray import storage
 from ddray.data.dataset import Dataset, Entry
 from ddray.data.readers.listing import Listing, composed
-from ddray.data.readers.names import encoding_fault
+from ddray.data.readers.names import encoding_fault, escaped
 from ddray.data.readers.recordings import Finder
-from ddray.data.wording import some_of
-from ddray.errors import InputError
+from ddray.data.wording import MAX_NAMED, some_of
+from ddray.errors import InputError, StorageError
 from ddray.settings.dataset import DatasetSettings
 from ddray.video.source import Source
 
@@ -38,6 +38,7 @@ class Draft:
         self.entries: list[Entry] = []
         self.problems: list[str] = []
         self.notes: list[str] = []
+        self.unreadable: dict[str, str] = {}
         self._given_root = given if is_folder else posixpath.dirname(given)
 
     def relative(self, path: str) -> str:
@@ -51,10 +52,12 @@ class Draft:
 
     @contextmanager
     def collecting(self, origin: str | None = None) -> Iterator[None]:
-        """Record an InputError as a problem, and go on after the block."""
+        """Record an InputError, or one file that cannot be read, as a problem, and go on after the block."""
         try:
             yield
-        except InputError as error:
+        except StorageError:
+            raise
+        except (InputError, OSError) as error:
             self.problems.append(f"{origin}: {error}" if origin else str(error))
 
     def add(
@@ -68,10 +71,16 @@ class Draft:
         started_at: datetime | None = None,
         name: str | None = None,
     ) -> None:
-        if fault := encoding_fault(source.path):
-            self.problems.append(fault)
-            return
         name = name or (posixpath.basename(self.root) if source.path == self.root else self.relative(source.path))
+        if fault := encoding_fault(source.path):
+            if encoding_fault(self.path):  # Then no input could be read.
+                self.problems.append(fault)
+                return
+            # It is only ever shown, so it goes by a name that tables can hold. A folder so named gives no label.
+            source = Source(escaped(source.path), source.size, source.stamp)
+            name, origin = escaped(name), escaped(origin)
+            performer, action = (label if label and label == escaped(label) else None for label in (performer, action))
+            self.unreadable[source.path] = fault
         start_s, end_s = span
         if span != (None, None):
             start_s = start_s or 0.0
@@ -83,13 +92,22 @@ class Draft:
         for column in ("performer", "action", "fold"):
             self._unify_spellings(column)
         self._drop_repeats()
+        self._note_skipped()
         if "frame_rate" not in self.settings.model_fields_set and any(len(e.source.parts) > 1 for e in self.entries):
             self.notes.append(
                 f"Numbered images and OpenPose files carry no time, so {self.settings.frame_rate:g} frames per second "
                 "are assumed. Set dataset.frame_rate to the camera's."
             )
         synthetic = storage.exists(storage.join(self.root, SYNTHETIC_MARKER))
-        return Dataset(self.path, tuple(self.entries), tuple(self.problems), tuple(self.notes), synthetic)
+        problems, notes = tuple(map(escaped, self.problems)), tuple(map(escaped, self.notes))
+        unreadable = {path: escaped(why) for path, why in self.unreadable.items() if path == escaped(path)}
+        return Dataset(self.path, tuple(self.entries), problems, notes, synthetic, unreadable)
+
+    def _note_skipped(self) -> None:
+        skipped = [each for each in self.listing.skipped if each.path not in self.unreadable]
+        self.notes += [f"{self.shown(each.path)} is not read: {each.reason}" for each in skipped[:MAX_NAMED]]
+        if rest := [self.relative(each.path) for each in skipped[MAX_NAMED:]]:
+            self.notes.append(f"Not read either, for reasons like these: {some_of(rest)}.")
 
     def _unify_spellings(self, column: str) -> None:
         """Give names that differ only in letter case, letter width, spaces or typography their commonest spelling."""

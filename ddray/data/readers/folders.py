@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ddray.data.readers.draft import Draft
 from ddray.data.readers.listing import stem, suffix
+from ddray.data.readers.names import escaped
 from ddray.data.readers.recordings import recordings_in
 from ddray.data.readers.table import TABLE_EXTENSIONS
 from ddray.data.wording import some_of
@@ -17,12 +18,26 @@ LAYOUT = "<performer>/<action>/<clip>"
 _KNOWN_EXTENSIONS = frozenset({*VIDEO_EXTENSIONS, *IMAGE_EXTENSIONS, *TABLE_EXTENSIONS, ".json", ".md", ".yaml", ""})
 
 
-def read_unlabelled(draft: Draft, files: Sequence[FileInfo]) -> None:
+def read(draft: Draft, files: Sequence[FileInfo]) -> None:
+    """Add the recordings. A video or a folder that cannot be reached is an input too, to be listed as failed."""
+    closed = [each for each in draft.listing.skipped if each.hides_files]
+    videos = [each for each in draft.listing.skipped if suffix(each.path) in VIDEO_EXTENSIONS and not each.hides_files]
+    draft.unreadable |= {each.path: each.reason for each in [*closed, *videos]}
+    files = [*files, *(FileInfo(each.path, 0, "") for each in videos)]
+    if draft.labelled:
+        _read_labelled(draft, files)
+    else:
+        _read_unlabelled(draft, files)
+    for each in closed:
+        draft.add(Source(each.path, 0, ""), draft.shown(each.path))
+
+
+def _read_unlabelled(draft: Draft, files: Sequence[FileInfo]) -> None:
     for source in _recordings(draft, files):
         draft.add(source, draft.shown(source.path))
 
 
-def read_labelled(draft: Draft, files: Sequence[FileInfo]) -> None:
+def _read_labelled(draft: Draft, files: Sequence[FileInfo]) -> None:
     misplaced = []
     for source in _recordings(draft, files):
         folders = draft.relative(source.parts[0] if source.parts else source.path).split("/")[:-1]
@@ -37,8 +52,8 @@ def read_labelled(draft: Draft, files: Sequence[FileInfo]) -> None:
         hint = f' If "{tables[0]}" is that manifest, give its path.' if tables else ""
         raise InputError(
             f'"{draft.given}" has no manifest.csv and is not laid out {LAYOUT}: it holds '
-            f'"{draft.relative(misplaced[0])}". List the clips in a manifest with the columns path, performer and '
-            f"action.{hint}"
+            f'"{escaped(draft.relative(misplaced[0]))}". List the clips in a manifest with the columns path, '
+            f"performer and action.{escaped(hint)}"
         )
     draft.problems += [
         f"{draft.shown(path)}: it does not lie at {LAYOUT}. Move it, or list the clips in a manifest."

@@ -9,8 +9,10 @@ from ddray.data.readers import dmd, drive_and_act, folders, state_farm, syndd
 from ddray.data.readers.draft import Draft
 from ddray.data.readers.listing import suffix
 from ddray.data.readers.manifest import read_manifest
+from ddray.data.readers.names import escaped
 from ddray.data.readers.recordings import recording_of_file
 from ddray.data.readers.table import TABLE_EXTENSIONS
+from ddray.data.wording import MAX_NAMED
 from ddray.errors import InputError
 from ddray.settings.dataset import DatasetSettings
 
@@ -45,7 +47,9 @@ def _read(given: str, settings: DatasetSettings, labelled: bool) -> Dataset:
     else:
         _read_file(draft)
     if not draft.entries and not draft.problems:
-        raise InputError(f'"{given}" holds no clips.' + (f" A data set is {FORMS}." if labelled else ""))
+        forms = f" A data set is {FORMS}." if labelled else ""
+        skipped = [f"{draft.shown(each.path)}: {each.reason}" for each in draft.listing.skipped[:MAX_NAMED]]
+        raise InputError(escaped("\n".join([f'"{given}" holds no clips.{forms}', *skipped])))
     return draft.finish()
 
 
@@ -57,15 +61,14 @@ def _read_folder(draft: Draft) -> None:
             draft.notes.append(f"{draft.shown(manifests[0])} was read, and not {draft.shown(manifests[1])}.")
         read_manifest(draft, manifests[0])
         return
+    for name in MANIFEST_NAMES:  # Without its manifest, the folder would be read with other labels.
+        _refuse_skipped(draft, storage.join(draft.root, name))
     files = draft.listing.tree(draft.root)
     for reader in PUBLIC_DATA_SETS:
         if annotations := reader.annotation_files(files):
             reader.read(draft, annotations, files)
             return
-    if draft.labelled:
-        folders.read_labelled(draft, files)
-    else:
-        folders.read_unlabelled(draft, files)
+    folders.read(draft, files)
 
 
 def _read_file(draft: Draft) -> None:
@@ -87,7 +90,13 @@ def _read_named_frames(draft: Draft) -> None:
     """Read `folder/<video name>`, which stands for numbered files and is no file itself."""
     source = None if draft.labelled else draft.finder.find(draft.path)
     if source is None:
+        _refuse_skipped(draft, draft.path)
         near = draft.listing.near(draft.path)
         hint = f' Did you mean "{draft.shown(near)}"?' if near else ""
         raise InputError(f'"{draft.given}" does not exist.{hint}')
     draft.add(source, draft.given)
+
+
+def _refuse_skipped(draft: Draft, path: str) -> None:
+    if reason := draft.listing.why_skipped(path):
+        raise InputError(escaped(f'"{draft.shown(path)}" cannot be read: {reason}'))

@@ -10,7 +10,8 @@ from functools import cached_property
 from itertools import islice
 
 from ddray import storage
-from ddray.storage import FileInfo
+from ddray.storage import FileInfo, local
+from ddray.storage.local import Skipped
 
 CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"})
 MAX_SINGLE_REQUESTS = 16
@@ -73,10 +74,15 @@ class Listing:
         self._whole_trees: set[str] = set()
         self._requests_below: Counter[str] = Counter()
         self._comparisons_left = MAX_COMPARISONS
+        self._reasons: dict[str, str] = {}
+        self.skipped: list[Skipped] = []
+        """The broken links and closed folders that `tree` met."""
 
     def tree(self, root: str) -> list[FileInfo]:
         """Return the files at any depth below `root`, without hidden ones and what systems leave behind."""
-        files = storage.list_files(root)
+        skipped: list[Skipped] = []
+        files = storage.list_files(root) if storage.is_remote(root) else local.walk(root, skipped.append)
+        self.skipped += sorted((each for each in skipped if _is_wanted(each.path, root)), key=lambda each: each.path)
         for file in files:
             parent, name = posixpath.split(file.path)
             self._folders[parent].files[name] = file
@@ -85,7 +91,7 @@ class Listing:
                 folder, name = posixpath.split(folder)
                 self._folders[folder].subfolders.add(name)
         self._whole_trees.add(root)
-        return [file for file in files if not any(map(is_clutter, file.path[len(root) :].split("/")))]
+        return [file for file in files if _is_wanted(file.path, root)]
 
     def folder(self, path: str) -> Folder:
         """Return what lies directly in `path`. A missing folder is empty."""
@@ -93,7 +99,7 @@ class Listing:
             if storage.is_remote(path) and (busy := self._busy_prefix(path)):
                 self.tree(busy)
             else:
-                files, subfolders = storage.list_folder(path)
+                files, subfolders = self._list_folder(path)
                 self._folders[path] = Folder({posixpath.basename(file.path): file for file in files}, subfolders)
         return self._folders[path]
 
@@ -104,6 +110,17 @@ class Listing:
     def near(self, path: str) -> str | None:
         """Return the existing path that was probably meant by `path`."""
         return self._respell(path, self._nearest)
+
+    def why_skipped(self, path: str) -> str | None:
+        """Return why `path` is missing from its folder though the name is there, as that of a broken link is."""
+        self.folder(posixpath.dirname(path))
+        return self._reasons.get(path)
+
+    def _list_folder(self, path: str) -> tuple[list[FileInfo], set[str]]:
+        if storage.is_remote(path):
+            return storage.list_folder(path)
+        files, subfolders = local.list_folder(path, lambda each: self._reasons.update({each.path: each.reason}))
+        return [file for file in files if not file.path.endswith(storage.PARTIAL_SUFFIX)], subfolders
 
     def _busy_prefix(self, path: str) -> str | None:
         """Count a request for `path`, and return the narrowest prefix that most lie below once there are many."""
@@ -130,6 +147,10 @@ class Listing:
         self._comparisons_left -= len(folder.by_folded)
         close = get_close_matches(wanted.casefold(), folder.by_folded, n=1, cutoff=0.75)
         return folder.by_folded[close[0]] if close else None
+
+
+def _is_wanted(path: str, root: str) -> bool:
+    return not any(map(is_clutter, path[len(root) :].split("/")))
 
 
 def _upwards(path: str) -> Iterator[str]:

@@ -97,6 +97,8 @@ def _find(draft: Draft, name: str) -> Source:
         raise InputError(fault)
     if source := draft.finder.find(path):
         return source
+    if reason := draft.listing.why_skipped(path):
+        raise InputError(f'"{name}" cannot be read: {reason}')
     near = draft.listing.near(path)
     hint = f' Did you mean "{draft.relative(near) if is_relative else near}"?' if near else ""
     place = f" in {draft.shown(draft.root).rstrip('/')}/" if is_relative else ""
