@@ -8,7 +8,7 @@ from typing import Any
 from ddray.arrays import Array, Image
 from ddray.data.arrays_table import from_table
 from ddray.data.run import Run
-from ddray.errors import InputError
+from ddray.errors import InputError, StorageError
 from ddray.report.clip_plots import keyframe_strip, motion_steps
 from ddray.report.figures import Picture
 from ddray.report.illustrations import Example, examples_of
@@ -43,6 +43,8 @@ def _card(example: Example, clip: Mapping[str, Any], arrays: Mapping[str, Array]
     if frames_from and times_s:
         try:
             frames = _decode(frames_from, clip["video"], [(clip["start_s"] or 0) + float(each) for each in times_s])
+        except StorageError:  # An outage or expired credentials are not this video's fault.
+            raise
         except (InputError, OSError) as error:
             remarks.append(f"No video frames from {clip['video']}: {error}")
     keyframes = keyframe_strip(arrays, frames) if has_pose else None

@@ -3,14 +3,15 @@
 import io
 import os
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import IO, Any, cast
 
 import fsspec
 
-from ddray.storage.paths import S3_PREFIX, FileInfo, join
-from ddray.storage.s3_requests import bucket_of, request
+from ddray.errors import StorageError
+from ddray.storage.paths import S3_PREFIX, FileInfo
+from ddray.storage.s3_requests import CREDENTIALS_ADVICE, RefusedError, bucket_of, request
 
 BLOCK_BYTES = 4 << 20
 """s3fs would read 50 MB ahead, several times what a chunk of video needs."""
@@ -28,13 +29,13 @@ def file_info(path: str) -> FileInfo:
 
 
 def list_files(folder: str) -> list[FileInfo]:
-    found = request(folder, lambda: _client().find(folder, detail=True))
+    found = _read(folder, lambda: _client().find(folder, detail=True))
     return _files_below(folder, found.values())
 
 
 def list_folder(folder: str) -> tuple[list[FileInfo], set[str]]:
     try:
-        children = request(folder, lambda: _client().ls(folder, detail=True))
+        children = _read(folder, lambda: _client().ls(folder, detail=True))
     except FileNotFoundError:
         return [], set()
     subfolders = {posixpath.basename(child["name"]) for child in children if child["type"] == "directory"}
@@ -46,7 +47,7 @@ def open_file(path: str) -> IO[bytes]:
 
 
 def read_bytes(path: str) -> bytes:
-    return request(path, lambda: _client().cat_file(path))
+    return _read(path, lambda: _client().cat_file(path))
 
 
 def write_bytes(path: str, content: bytes) -> None:
@@ -66,10 +67,10 @@ class _Object(io.IOBase):
 
     def __init__(self, path: str) -> None:
         self._path = path
-        self._file = request(path, lambda: _client().open(path, "rb", block_size=BLOCK_BYTES))
+        self._file = _read(path, lambda: _client().open(path, "rb", block_size=BLOCK_BYTES))
 
     def read(self, count: int = -1) -> bytes:
-        return request(self._path, lambda: self._file.read(count))
+        return _read(self._path, lambda: self._file.read(count))
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         return self._file.seek(offset, whence)
@@ -87,13 +88,28 @@ def _client() -> fsspec.AbstractFileSystem:
 
 
 def _info(path: str) -> dict[str, Any]:
+    return _read(path, lambda: _client().info(path))
+
+
+def _read[Answer](path: str, send: Callable[[], Answer]) -> Answer:
+    """Blame a refusal on `path` only if the same credentials can still list the folder that holds it.
+
+    An answer to HEAD has no body to say that they have expired, and a revoked role is denied in the same words as a
+    forbidden object. A listing's answer has a body, and inputs are found by listing their folders.
+    """
+    with suppress(RefusedError):
+        return request(path, send)
+    bucket = bucket_of(path)
+    prefix = path.removeprefix(S3_PREFIX + bucket)[1:].rpartition("/")[0]
+    listing = {"Bucket": bucket, "Prefix": prefix and f"{prefix}/", "Delimiter": "/", "MaxKeys": 1}
     try:
-        return request(path, lambda: _client().info(path))
-    except PermissionError:
-        # An answer to HEAD has no body. One to GET says whether it is the credentials that are wrong.
-        with suppress(PermissionError, FileNotFoundError):
-            read_bytes(join(S3_PREFIX + bucket_of(path), "no-such-key"))
-        raise
+        request(path, lambda: _client().call_s3("list_objects_v2", **listing))
+    except RefusedError as refusal:
+        raise StorageError(
+            f"S3 refused to read {path} and to list its folder ({refusal.reason}): the credentials have been revoked, "
+            f"or give no access there. {CREDENTIALS_ADVICE}"
+        ) from None
+    return request(path, send)  # They may have been renewed between the two requests.
 
 
 def _files_below(folder: str, entries: Iterable[dict[str, Any]]) -> list[FileInfo]:

@@ -18,6 +18,7 @@ PATIENCE_S = 30
 FIRST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 2.0
 CREDENTIALS_ADVICE = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile or role, on every machine."
+RENEWAL_ADVICE = "Renew them on every machine, such as with `aws sso login`; the same command resumes."
 
 _NO_ANSWER = (
     *(ConnectionError, TimeoutError, aiohttp.ClientError, ResponseParserError),
@@ -25,10 +26,25 @@ _NO_ANSWER = (
 )
 _BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 _FULL_STATUS = 507
+_REFUSED_STATUSES = (400, 401, 403)
+_EXPIRED_CREDENTIALS = ("ExpiredToken", "TokenRefreshRequired")
 _WRONG_CREDENTIALS = (
     *("InvalidAccessKeyId", "SignatureDoesNotMatch", "RequestTimeTooSkewed"),
-    *("ExpiredToken", "InvalidToken", "InvalidTokenId"),
+    *("InvalidToken", "InvalidTokenId"),
 )
+_NOT_RENEWED = (
+    *(boto.SSOError, boto.TokenRetrievalError, boto.LoginError),
+    *(boto.CredentialRetrievalError, boto.RefreshWithMFAUnsupportedError),
+)
+_RENEWING_OPERATIONS = ("AssumeRole", "AssumeRoleWithWebIdentity", "GetRoleCredentials", "CreateOAuth2Token")
+
+
+class RefusedError(PermissionError):
+    """S3 refused to read, and did not say whether the object or the credentials are at fault."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 def bucket_of(path: str) -> str:
@@ -63,6 +79,10 @@ def _may_pass(error: Exception) -> bool:
 def _explained(error: Exception, path: str, writes: bool) -> OSError:
     status, code = _response(error)
     bucket = bucket_of(path)
+    if _is_from_renewal(error, writes):
+        return StorageError(f"The credentials for {path} cannot be had or renewed: {_said(error)}. {RENEWAL_ADVICE}")
+    if code in _EXPIRED_CREDENTIALS:
+        return StorageError(f"The credentials for {path} have expired ({code}). {RENEWAL_ADVICE}")
     if code == "NoSuchBucket" or (isinstance(error, FileNotFoundError) and path == S3_PREFIX + bucket):
         return MissingBucketError(f'There is no bucket "{bucket}" for {path}. Create it, or check AWS_ENDPOINT_URL.')
     if code in _WRONG_CREDENTIALS:  # The server's own words may quote the key.
@@ -75,16 +95,30 @@ def _explained(error: Exception, path: str, writes: bool) -> OSError:
         return StorageError(f"Cannot {'write' if writes else 'read'} {path}: {_said(error)}.")
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError(f"{path} does not exist")
-    kind = PermissionError if isinstance(error, PermissionError) else OSError
-    return kind(f"Cannot read {path}: {_said(error)}.")
+    if status in _REFUSED_STATUSES:
+        return RefusedError(f"Cannot read {path}: {_said(error)}.", code or str(status))
+    return OSError(f"Cannot read {path}: {_said(error)}.")
 
 
-def _response(error: Exception) -> tuple[int | None, str | None]:
-    """Return the HTTP status and S3's error code, which s3fs keeps in the cause of its own error."""
+def _is_from_renewal(error: Exception, writes: bool) -> bool:
+    """The client fetches credentials in the middle of a request, and s3fs passes their errors off as the object's."""
+    if cause := _client_error(error):
+        return cause.operation_name in _RENEWING_OPERATIONS
+    # The only files of this machine that a read touches are a token file and a credential_process.
+    return isinstance(error, _NOT_RENEWED) or (not writes and isinstance(error, OSError) and bool(error.filename))
+
+
+def _client_error(error: Exception) -> boto.ClientError | None:
+    """Return the server's answer, which s3fs keeps in the cause of its own error."""
     cause: BaseException | None = error
     while cause and not isinstance(cause, boto.ClientError):
         cause = cause.__cause__
-    response = getattr(cause, "response", {})
+    return cause
+
+
+def _response(error: Exception) -> tuple[int | None, str | None]:
+    """Return the HTTP status and S3's error code."""
+    response = getattr(_client_error(error), "response", {})
     return response.get("ResponseMetadata", {}).get("HTTPStatusCode"), response.get("Error", {}).get("Code")
 
 

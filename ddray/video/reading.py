@@ -52,4 +52,10 @@ class Reader:
 @contextmanager
 def open_reader(path: str) -> Iterator[Reader]:
     with storage.open_file(path) as file:
-        yield Reader(file)
+        reader = Reader(file)
+        try:
+            yield reader
+        except Exception:
+            reader.check()  # Whatever was concluded from a failed read, such as that the file is empty, is false.
+            raise
+        reader.check()
