@@ -13,6 +13,8 @@ from ddray.storage.credentials import without_credentials
 from ddray.storage.paths import S3_PREFIX
 
 log = logging.getLogger(__name__)
+# As botocore does for itself. A logger without a handler prints the traceback of every failed renewal.
+logging.getLogger("aiobotocore").addHandler(logging.NullHandler())
 
 PATIENCE_S = 30
 FIRST_PAUSE_S = 0.1

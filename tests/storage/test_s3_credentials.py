@@ -145,6 +145,9 @@ def test_credentials_that_cannot_be_renewed_are_named(amazon, video, tmp_path, m
     for ask in (*READS, storage.list_files):
         with pytest.raises(StorageError, match="cannot be had or renewed"):
             ask(video)
+    if profile.startswith("sso"):
+        (line,) = run_ddray("check", video, expect=1).stderr.splitlines()
+        assert "aws sso login" in line
 
 
 def test_a_report_does_not_leave_out_frames_for_expired_credentials(amazon, video):
