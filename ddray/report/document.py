@@ -51,7 +51,8 @@ def document_of(findings: Findings, brief: bool = False) -> Document:
     sizes = {"clip": findings.clips, "performer": len(findings.performers), "action": len(findings.labels)}
     warnings = [SYNTHETIC] if findings.synthetic else []
     if findings.failures:
-        warnings.append(f"{counted(len(findings.failures), 'clip')} failed. No score includes them: see Failed clips.")
+        failed, them = counted(len(findings.failures), "clip"), "it" if len(findings.failures) == 1 else "them"
+        warnings.append(f"{failed} failed. No score includes {them}: see Failed clips.")
     return Document(
         title=printable(f"Evaluation of {findings.dataset}"),
         summary=[

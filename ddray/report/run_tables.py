@@ -70,7 +70,7 @@ def skipped(findings: Findings) -> Table:
 
 def failures(findings: Findings, limit: int | None = None) -> Table:
     listed = findings.failures[:limit]
-    note = "These clips could not be read, and are in no score."
+    note = "A clip that could not be read is in no score."
     if left_out := len(findings.failures) - len(listed):
         note += f" --format json lists {counted(left_out, 'more failure')}."
     rows = ((failure["input"], failure["reason"]) for failure in listed)
