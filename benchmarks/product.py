@@ -43,7 +43,7 @@ def running_cluster(workers: int | None) -> Iterator[Cluster]:
         cluster.start()
         yield cluster
     finally:
-        cluster.stop()
+        cluster.close()
 
 
 def prepared(video: Path, features: Iterable[str], settings: Settings) -> tuple[Recording, Recipe]:

@@ -3,10 +3,6 @@
 from importlib import import_module
 from typing import Any
 
-from ddray.offline import silence_libraries
-
-silence_libraries()
-
 # Loaded on first use, so that `ddray --help` and `ddray report` do not wait for the rest.
 _MODULES = {
     "DdrayError": "errors",

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
-import ddray  # noqa: F401  Sets the libraries' telemetry switches before any test imports them.
+from ddray.offline import silence_libraries
 from tests.needs import missing
+
+silence_libraries()  # before any test imports them
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +37,7 @@ def _session_cluster(ddray_home):
 
     shared = Cluster(ClusterSettings(workers=2, dashboard=False))
     yield shared
-    shared.stop()
+    shared.close()
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ def cluster(_session_cluster):
 @pytest.fixture
 def no_cluster(_session_cluster):
     """For tests that connect to a cluster of their own, or show that none is needed."""
-    _session_cluster.stop()
+    _session_cluster.close()
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from ddray.pipeline.cluster import confined_to_this_machine
+from ddray.pipeline.private_cluster import confinement
+from ddray.vision.weights import cache_folder
 
 RAY = str(Path(sys.executable).with_name("ray"))
 
@@ -22,10 +23,9 @@ def free_port():
 @contextmanager
 def head_node(*options, environment=None):
     """Yield the environment in which `ray job` finds the node."""
-    with confined_to_this_machine():
-        environment = {**os.environ, **(environment or {}), "RAY_AUTH_MODE": "token"}
+    environment = {**os.environ, **confinement(), **(environment or {}), "RAY_AUTH_MODE": "token"}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
-    environment["DDRAY_CACHE"] = str(Path(environment["HOME"]).parent)
+    environment["DDRAY_CACHE"] = str(cache_folder())
     subprocess.run([RAY, "get-auth-token", "--generate"], env=environment, check=True, capture_output=True)
     dashboard_port = free_port()
     ports = [f"--port={free_port()}", f"--dashboard-port={dashboard_port}", f"--ray-client-server-port={free_port()}"]

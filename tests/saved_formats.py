@@ -36,7 +36,7 @@ def _make(target):
         model = ddray.train(clips, f"{kept}/models/{name}", experiment=name, quick=True, store=scratch, config=CONFIG)
         predictions = ddray.predict(model, clip, store=f"{kept}/store").predictions
         expected["probabilities"][name] = predictions["probabilities"][0].as_py()
-    cluster.stop()
+    cluster.close()
     storage.write_bytes(f"{kept}/expected.json", json.dumps(expected, indent=2).encode() + b"\n")
     for file in storage.list_files(kept):
         storage.write_bytes(f"{target}{file.path.removeprefix(kept)}", storage.read_bytes(file.path))

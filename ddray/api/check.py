@@ -1,5 +1,6 @@
 """`ddray check`."""
 
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from typing import Unpack
@@ -12,7 +13,9 @@ from ddray.data.readers import read_dataset
 from ddray.pipeline.description import fail_long_clips
 from ddray.pipeline.inventory import take_inventory
 from ddray.pipeline.job import run_job
+from ddray.settings.home import default_store
 from ddray.storage import PathLike
+from ddray.storage.output import can_write_in
 
 COUNTS = pa.schema([("performer", pa.string()), ("action", pa.string()), ("clips", pa.int64())])
 
@@ -31,7 +34,10 @@ def check(dataset: PathLike, **options: Unpack[JobOptions]) -> Check:
     """Return what a data set holds, and everything that is wrong with it. Each video is opened, but not decoded."""
     settings = settings_from(options)
     listed = read_dataset(dataset, settings.dataset)
-    inventory = run_job(settings, lambda job: take_inventory(job, listed, features=()))
+    with tempfile.TemporaryDirectory(prefix="ddray-") as scratch:
+        if not (settings.store or can_write_in(default_store())):  # The store only saves time here.
+            settings = settings.model_copy(update={"store": scratch})
+        inventory = run_job(settings, lambda job: take_inventory(job, listed, features=()))
     fail_long_clips(inventory)
     unreadable = [f"{failure.input}: {failure.reason}" for failure in inventory.failed_entries]
     counts = Counter((entry.performer, entry.action) for entry in listed.entries if entry.performer and entry.action)

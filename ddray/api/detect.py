@@ -3,13 +3,14 @@
 from typing import Unpack
 
 from ddray import storage
-from ddray.api.options import JobOptions, settings_for_model
-from ddray.data.detection import Detection
+from ddray.api.options import JobOptions, input_files, settings_for_model
+from ddray.data.detection import DETECTION_FILES, Detection
 from ddray.data.readers import read_inputs
 from ddray.pipeline.detection_result import detect_dataset
 from ddray.pipeline.job import run_job
 from ddray.steps.trained_model import TrainedModel
 from ddray.storage import PathLike
+from ddray.storage.output import Output
 
 
 def detect(
@@ -31,5 +32,5 @@ def detect(
     settings = settings_for_model(trained, options, detect={"normal": normal, "normal_share": normal_share})
     dataset = read_inputs(input, settings.dataset)
     labelled = read_inputs(truth, settings.dataset) if truth else dataset
-    folder = storage.absolute(out)
-    return run_job(settings, lambda job: detect_dataset(job, dataset, labelled, trained, folder, overwrite), folder)
+    output = Output.claim(out, overwrite, input_files(options, dataset, labelled, model=trained), DETECTION_FILES)
+    return run_job(settings, lambda job: detect_dataset(job, dataset, labelled, trained, output), output.path)

@@ -7,14 +7,15 @@ from datetime import UTC, datetime
 from typing import Unpack
 
 from ddray import storage
-from ddray.api.options import JobOptions, names_in, settings_from
+from ddray.api.options import JobOptions, input_files, names_in, settings_from
 from ddray.data.readers import read_dataset
-from ddray.data.run import Run
+from ddray.data.run import RUN_FILES, Run
 from ddray.demo import DEMO_VERSION, write_demo_dataset
 from ddray.pipeline.evaluation import evaluate_dataset
 from ddray.pipeline.job import run_job
 from ddray.settings.home import home
 from ddray.storage import PathLike
+from ddray.storage.output import Output
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,8 @@ def evaluate(
     settings = settings_from(options, evaluation=evaluation)
     listed = read_dataset(dataset, settings.dataset)
     name = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
-    folder = storage.absolute(out) if out else storage.join(home(), "runs", name)
-    return run_job(settings, lambda job: evaluate_dataset(job, listed, folder, overwrite), folder)
+    output = Output.claim(out or storage.join(home(), "runs", name), overwrite, input_files(options, listed), RUN_FILES)
+    return run_job(settings, lambda job: evaluate_dataset(job, listed, output), output.path)
 
 
 def run_demo(

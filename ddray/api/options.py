@@ -1,10 +1,12 @@
 """The options that every computing function takes."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypedDict
 
 from ddray import storage
+from ddray.data.dataset import Dataset
+from ddray.data.model_folder import MODEL_FILES
 from ddray.errors import InputError, did_you_mean
 from ddray.settings.job import Settings, make_settings, read_config
 from ddray.steps.trained_model import TrainedModel
@@ -26,12 +28,14 @@ def settings_from(options: JobOptions, **changes: Any) -> Settings:
 
 
 def settings_for_model(model: TrainedModel, options: JobOptions, **changes: Any) -> Settings:
-    """Return the model's own extraction settings. Cameras and the place of the weights may differ from them."""
+    """Return the model's own extraction settings. Cameras and the place of the weights may differ, key by key."""
     layers = _layers(options)
-    carried = dict(model.info.extraction)
-    if {"camera", "cameras"} & layers[0].keys():
-        del carried["camera"], carried["cameras"]
-    settings, trained = make_settings(carried, *layers, changes), make_settings(carried)
+    trained = make_settings(model.info.extraction)
+    asked_camera = layers[0].get("camera")
+    overridden = set(asked_camera) if isinstance(asked_camera, Mapping) else set()  # even by null, which unsets
+    carried = {**model.info.extraction, "camera": trained.camera.model_dump(exclude=overridden), "cameras": None}
+    groups = [group.model_dump(exclude=overridden) for group in trained.cameras]
+    settings = make_settings(carried, *layers, changes).with_inherited_cameras(groups)
     for name, asked, learned in (
         ("fps", settings.fps, trained.fps),
         ("image_fps", settings.image_fps, trained.image_fps),
@@ -42,6 +46,17 @@ def settings_for_model(model: TrainedModel, options: JobOptions, **changes: Any)
         if asked != learned:
             raise InputError(f"The model was trained with {name} {learned}, not {asked}. Leave {name} unset.")
     return settings
+
+
+def input_files(options: JobOptions, *datasets: Dataset, model: TrainedModel | None = None) -> Iterator[str]:
+    """Yield every file that a command reads, which its result must not replace."""
+    for dataset in datasets:
+        yield from dataset.files
+    if model:
+        yield from (storage.join(model.path, name) for name in MODEL_FILES)
+    for path in (options.get("config"), settings_from(options).pose.weights):
+        if path and not isinstance(path, Mapping):
+            yield storage.absolute(path)
 
 
 def names_in(names: str | Iterable[str] | None) -> list[str] | None:

@@ -6,12 +6,10 @@ from typing import Unpack
 import pyarrow as pa
 
 from ddray import storage
-from ddray.api.options import JobOptions, settings_for_model
+from ddray.api.options import JobOptions, input_files, settings_for_model
 from ddray.data.csv_output import csv_bytes
 from ddray.data.dataset import Dataset
 from ddray.data.readers import read_inputs
-from ddray.data.readers.forms import MANIFEST_NAMES
-from ddray.data.result_file import refuse_to_replace_inputs, write_result
 from ddray.data.run import Failure
 from ddray.models.classify import best_names
 from ddray.pipeline.description import extract_clips
@@ -19,6 +17,7 @@ from ddray.pipeline.job import Job, run_job
 from ddray.pipeline.prediction import classify_spans, inventory_for_model
 from ddray.steps.trained_model import TrainedModel
 from ddray.storage import PathLike
+from ddray.storage.output import Output
 
 PREDICTIONS = pa.schema(
     [
@@ -51,16 +50,18 @@ def predict(
     trained = TrainedModel.load(storage.absolute(model))
     settings = settings_for_model(trained, options)
     dataset = read_inputs(input, settings.dataset)
-    file = storage.absolute(out) if out else None
-    if file:
-        manifests = [storage.join(dataset.path, name) for name in MANIFEST_NAMES]
-        refuse_to_replace_inputs([file], [dataset.path, *manifests, *(source.path for source in dataset.sources)])
-    result = run_job(settings, lambda job: _predict(job, dataset, trained), file)
-    if file:
-        has_spans = any(entry.start_s is not None or entry.end_s is not None for entry in dataset.entries)
-        columns = PREDICTIONS.names[: 5 if has_spans else 3]
-        rows = zip(*(result.predictions[name].to_pylist() for name in columns), strict=True)
-        write_result(file, csv_bytes(columns, rows), overwrite)
+    if out is None:
+        return run_job(settings, lambda job: _predict(job, dataset, trained))
+    output = Output.claim(out, overwrite, input_files(options, dataset, model=trained))
+    output.refuse_other_file(",".join(PREDICTIONS.names[:3]).encode())
+    result = run_job(settings, lambda job: _predict(job, dataset, trained), output.path)
+    if not len(result.predictions) and output.holds_file() and overwrite:
+        output.refuse_nothing(map(str, result.failures))
+    has_spans = any(entry.start_s is not None or entry.end_s is not None for entry in dataset.entries)
+    columns = PREDICTIONS.names[: 5 if has_spans else 3]
+    content = csv_bytes(columns, zip(*(result.predictions[name].to_pylist() for name in columns), strict=True))
+    output.refuse_other_file(content, whole=True)
+    storage.write_bytes(output.path, content)
     return result
 
 

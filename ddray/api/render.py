@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from ddray import storage
-from ddray.api.options import JobOptions, settings_for_model, settings_from
+from ddray.api.options import JobOptions, input_files, settings_for_model, settings_from
 from ddray.data.dataset import Dataset
 from ddray.data.events import Event
 from ddray.data.readers import read_inputs
@@ -24,6 +24,7 @@ from ddray.pipeline.rendering import render_span
 from ddray.steps.render import FEATURES, with_context
 from ddray.steps.trained_model import TrainedModel
 from ddray.storage import PathLike
+from ddray.storage.output import Output
 from ddray.video.content_id import content_id
 
 log = logging.getLogger(__name__)
@@ -52,8 +53,10 @@ def render(
         raise InputError(f"The start ({start_s or 0:g} s) must be 0 or more, and before the end.")
     trained = None if model is None else TrainedModel.load(storage.absolute(model))
     settings = settings_for_model(trained, options) if trained else settings_from(options)
-    dataset, path = read_inputs(video, settings.dataset), storage.absolute(out)
-    _check_files(dataset, path)
+    dataset = read_inputs(video, settings.dataset)
+    _check_files(dataset, os.fspath(out))
+    output = Output.claim(out, overwrite, input_files(options, dataset, model=trained))
+    path = output.path
 
     def work(job: Job) -> Rendering:
         inventory = take_inventory(job, dataset, FEATURES)
@@ -64,10 +67,9 @@ def render(
         fill_store(job, inventory, with_context(span).chunks)
         if warning := _recording_of(inventory).info.warning:
             log.warning("%s: %s", video, warning)
-        write = (
-            _confirm_same if not overwrite and storage.exists(path) and storage.file_info(path).size else render_span
-        )
-        return Rendering(path, span.start_s, span.end_s, write(job, span, events, path))
+        if overwrite or not output.holds_file():
+            return Rendering(path, span.start_s, span.end_s, render_span(job, span, events, path))
+        return Rendering(path, span.start_s, span.end_s, _confirm_same(job, span, events, output))
 
     return run_job(settings, work, path)
 
@@ -79,11 +81,8 @@ def _check_files(dataset: Dataset, out: str) -> None:
         raise InputError(f"{dataset.path} holds {len(dataset.sources)} recordings. Name one, such as {source.path}.")
     if source.kind == "openpose":
         raise InputError(f"{dataset.path} holds only keypoints. Name a video to draw on.")
-    if not out.lower().endswith(".mp4") or storage.is_folder(out):
+    if not out.lower().endswith(".mp4"):
         raise InputError(f'--out must name a file that ends in .mp4, not "{out}".')
-    are_files = os.path.isfile(out) and os.path.isfile(source.path)
-    if out == source.path or (are_files and os.path.samefile(out, source.path)):
-        raise InputError(f"{out} is the input, which is never overwritten. Choose another --out.")
 
 
 def _recording_of(inventory: Inventory) -> Recording:
@@ -100,13 +99,13 @@ def _events(job: Job, dataset: Dataset, model: TrainedModel, span: Span) -> list
     return events
 
 
-def _confirm_same(job: Job, span: Span, events: list[Event], path: str) -> int:
+def _confirm_same(job: Job, span: Span, events: list[Event], out: Output) -> int:
     """The same command may be run again, but must not replace another video."""
-    log.warning("%s exists, so the new video is only compared with it. To replace it, add --overwrite.", path)
+    log.warning("%s exists, so the new video is only compared with it. To replace it, add --overwrite.", out.path)
     with tempfile.TemporaryDirectory(prefix="ddray-") as folder:
         again = storage.absolute(f"{folder}/again.mp4")
         frames = render_span(job, span, events, again)
-        new, old = (content_id(video_source(storage.file_info(each))) for each in (again, path))
+        new, old = (content_id(video_source(storage.file_info(each))) for each in (again, out.path))
     if new != old:
-        raise InputError(f"{path} holds a different video. Choose another --out, or replace it with --overwrite.")
+        out.refuse_to_replace("a different video")
     return frames

@@ -8,18 +8,20 @@ from typing import Unpack
 import pyarrow as pa
 
 from ddray import storage
-from ddray.api.options import JobOptions, settings_from
+from ddray.api.options import JobOptions, input_files, settings_from
+from ddray.data.csv_output import csv_bytes
 from ddray.data.dataset import Dataset
 from ddray.data.readers import read_inputs
 from ddray.data.recording import Span
 from ddray.data.run import Failure
-from ddray.data.span_manifest import as_listed, picture_path, pictures_folder, refuse_if_labelled, write_manifest
+from ddray.data.span_manifest import SPANS, as_listed, manifest_table, picture_path, pictures_folder, refuse_if_labelled
 from ddray.errors import InputError
 from ddray.pipeline.inventory import refuse, take_inventory
 from ddray.pipeline.job import Job, run_job
 from ddray.pipeline.segmentation import draw_spans, find_spans
 from ddray.settings.segment import SegmentSettings
 from ddray.storage import PathLike
+from ddray.storage.output import Output
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +44,13 @@ def segment(input: PathLike, out: PathLike, *, overwrite: bool = False, **option
         raise InputError(f'--out names a manifest, so "{out}" must end in .csv.')
     dataset = read_inputs(input, settings.dataset)
     refuse(dataset.problems)
-    if manifest == dataset.path:
-        raise InputError(f'"{out}" is the input. Choose another --out.')
+    output = Output.claim(manifest, overwrite, input_files(options, dataset))
     refuse_if_labelled(manifest)
-    return run_job(settings, lambda job: _segment(job, dataset, manifest, overwrite), manifest)
+    output.refuse_other_file(",".join(SPANS.names).encode())
+    return run_job(settings, lambda job: _segment(job, dataset, output), manifest)
 
 
-def _segment(job: Job, dataset: Dataset, manifest: str, overwrite: bool) -> Segmentation:
+def _segment(job: Job, dataset: Dataset, out: Output) -> Segmentation:
     inventory = take_inventory(job, dataset, ["motion"])
     refuse(inventory.problems)
     movements = find_spans(job, inventory)
@@ -57,8 +59,14 @@ def _segment(job: Job, dataset: Dataset, manifest: str, overwrite: bool) -> Segm
         spans = list(_within(clip, movements[entry.source.path], job.settings.segment))
         _warn_if_uncut(entry.name, clip, spans, job.settings.segment)
         listed += [(entry.performer, span) for span in spans]
-    table, folder = write_manifest(manifest, listed, overwrite), pictures_folder(manifest)
-    draw_spans(job, folder, {picture_path(manifest, span): span for _, span in listed})
+    if not inventory.recordings and out.holds_file() and out.overwrite:
+        out.refuse_nothing(map(str, inventory.failed_entries))
+    table, folder = manifest_table(out.path, listed), pictures_folder(out.path)
+    content = csv_bytes(SPANS.names, (list(row.values()) for row in table.to_pylist()))
+    out.refuse_other_file(content, whole=True)
+    draw_spans(job, folder, {picture_path(out.path, span): span for _, span in listed})
+    refuse_if_labelled(out.path)  # Somebody may have begun while the job ran.
+    storage.write_bytes(out.path, content)
     return Segmentation(table, folder, inventory.failed_entries)
 
 

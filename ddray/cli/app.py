@@ -4,11 +4,13 @@ import atexit
 import gc
 import io
 import logging
+import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from ddray.cli import datasets, detection, evaluation, footage, models
 from ddray.cli.output import tell_error
@@ -16,7 +18,25 @@ from ddray.errors import DdrayError
 
 GC_THRESHOLD = 100_000
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _PlainFlags:
+    """Typer's help shows a flag as `--overwrite <bool>`, as if it took a value."""
+
+    def format_help(self, context: Any, formatter: Any) -> None:
+        command: Any = super()
+        for parameter in command.get_params(context):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        command.format_help(context, formatter)
+
+
+class _Command(_PlainFlags, TyperCommand): ...
+
+
+class _Group(_PlainFlags, TyperGroup): ...
+
+
+app = typer.Typer(cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for name, command in {
     "demo": evaluation.demo,
     "check": datasets.check,
@@ -29,7 +49,7 @@ for name, command in {
     "detect": detection.detect,
     "render": footage.render,
 }.items():
-    app.command(name)(command)
+    app.command(name, cls=_Command)(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -54,7 +74,7 @@ def main() -> None:
 def run_as_job(command: Callable[..., None]) -> None:
     """Run one command as the whole program, for `python -m ddray.jobs.NAME`."""
     job = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    job.command()(command)
+    job.command(cls=_Command)(command)
     _run(job)
 
 
@@ -65,6 +85,7 @@ def _run(program: typer.Typer) -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit the terminal's encoding.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinding ends the job's processes.
     try:
         program()
     except (DdrayError, OSError) as error:

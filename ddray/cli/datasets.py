@@ -11,6 +11,7 @@ import ddray
 from ddray.cli.job_options import Dataset, Input, computing
 from ddray.cli.output import finish, say
 from ddray.errors import InputError
+from ddray.report.text import counted
 
 if TYPE_CHECKING:
     from ddray.api.check import Check
@@ -49,7 +50,8 @@ def _print_check(found: Check) -> None:
     from ddray.report.document import Document
     from ddray.report.terminal import to_terminal
 
-    title = f"{found.clips} clips, {len(found.performers)} performers, {len(found.actions)} actions"
+    counts = {"clip": found.clips, "performer": len(found.performers), "action": len(found.actions)}
+    title = ", ".join(counted(count, noun) for noun, count in counts.items())
     tables = [counts_table(found.counts)] if len(found.counts) else []
     print(to_terminal(Document(title, summary=[], warnings=[], sections={"counts": tables}, notes=[])), end="")
     for note in found.notes:

@@ -7,6 +7,7 @@ from typer import Option
 import ddray
 from ddray.cli.job_options import Dataset, Input, Model, Overwrite, Quick, Seed, computing
 from ddray.cli.output import finish, say
+from ddray.report.text import counted
 
 
 @computing
@@ -22,8 +23,9 @@ def train(
     """Choose settings by performer-wise cross-validation, and fit a model on all the clips."""
     training = ddray.train(dataset, out, experiment=experiment, quick=quick, seed=seed, overwrite=overwrite, **options)
     score = training.info.nested_score
+    tested = f"{counted(score.clips, 'clip')} of {counted(score.performers, 'performer')}"
     say(f"Saved {experiment} in {training.path}")
-    say(f"Accuracy on unseen performers: {score.accuracy:.1%} ({score.clips} clips of {score.performers} performers)")
+    say(f"Accuracy on unseen performers: {score.accuracy:.1%} ({tested})")
     if training.info.synthetic:
         say("The data is synthetic: this says nothing about real drivers.")
     finish(training.failures)

@@ -1,6 +1,6 @@
 """The clips that a user lists, whatever form they came in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -45,6 +45,15 @@ class Dataset:
     synthetic: bool = False
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """Why some sources, by path, cannot even be opened. Each fails alone, as a damaged video does."""
+    tables: tuple[str, ...] = ()
+    """The manifests and annotation files that were read, or that would be if they were there."""
+
+    @property
+    def files(self) -> Iterator[str]:
+        """Every file that it is made of."""
+        yield from (self.path, *self.tables)
+        for source in self.sources:
+            yield from source.parts or [source.path]
 
     @property
     def performers(self) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -16,10 +16,11 @@ from ddray import storage
 from ddray.data.csv_output import csv_bytes
 from ddray.data.events import Event, Timeline, Windows, rows_column
 from ddray.data.formats import Format, read_table, write_json, write_table
-from ddray.data.result_file import refuse_to_replace_inputs
+from ddray.data.model_folder import FeatureOrigin
 from ddray.data.run import Failure
 from ddray.data.wording import some_of
-from ddray.errors import DamagedFileError, InputError
+from ddray.errors import DamagedFileError
+from ddray.storage.output import Output, Replacement
 
 DETECTION = Format("detection", version=1)
 PAGE = "timeline.html"
@@ -37,6 +38,7 @@ EVENTS = pa.schema(
     ]
 )
 _PLAIN_FILES = ("events.csv", "videos.csv", "performers.csv", "scores.json", PAGE)
+DETECTION_FILES = (*_PLAIN_FILES, "events.parquet", DETECTION.marker_name)
 _OWN_FILE = re.compile(r"[0-9a-f]{24}\.parquet")
 
 
@@ -72,6 +74,9 @@ class DetectionInfo(BaseModel):
     """Each changes with what its video holds, and names the video's file of probabilities."""
     truth_keys: dict[str, str] = {}
     """Of the true spans of each video that was scored."""
+    content_ids: dict[str, str] = {}
+    origins: dict[str, FeatureOrigin] = {}
+    """With `content_ids`, tells why a video's key has changed. ddray 0.1 recorded neither."""
 
 
 @dataclass(frozen=True)
@@ -100,36 +105,29 @@ def events_table(timelines: Iterable[Timeline]) -> pa.Table:
     return pa.Table.from_batches(batches, EVENTS).combine_chunks()
 
 
-def refuse_to_lose_files(folder: str, inputs: Iterable[str], overwrite: bool) -> None:
-    """Raise if saving in `folder` would replace an input, or unasked a file that no detection wrote."""
-    paths = [storage.join(folder, name) for name in _PLAIN_FILES]
-    refuse_to_replace_inputs(paths, inputs)
+def refuse_foreign_files(out: Output) -> None:
+    """Raise if saving would replace, unasked, a file that no detection wrote."""
     # An interrupted detection has no marker yet, but writes events.parquet before the rest.
-    if overwrite or DETECTION.read(folder) or storage.exists(storage.join(folder, "events.parquet")):
+    if DETECTION.read(out.path) or storage.exists(storage.join(out.path, "events.parquet")):
         return
-    for path in filter(storage.exists, paths):
-        raise InputError(f"{path} is not from a detection. Choose another --out, or replace it with --overwrite.")
+    for name in _PLAIN_FILES:
+        if storage.exists(storage.join(out.path, name)):
+            out.refuse_to_replace(f"a {name} that is not from a detection")
 
 
-def earlier_events(
-    folder: str, key: str, video_keys: Mapping[str, str], truth_keys: Mapping[str, str]
-) -> dict[str, list[Event]]:
-    """Return the events that `folder` already holds, by video. Raise if adding to it would lose any, or its scores."""
-    DETECTION.refuse_to_replace(folder, key)
-    if DETECTION.read(folder) is None:
+def earlier_events(out: Output, now: DetectionInfo) -> dict[str, list[Event]]:
+    """Return the events that `out` already holds, by video. Raise if adding to it would lose any, or its scores."""
+    folder = out.path
+    if out.overwrite or DETECTION.read(folder) is None:
         return {}
     info = DETECTION.open(folder, DetectionInfo)
     earlier = info.video_keys
-    if lost := [video for video, known in earlier.items() if video_keys.get(video) != known]:
-        raise InputError(
-            f"{folder} holds the events of videos that have changed, failed or are not in this input: {some_of(lost)}. "
-            "Choose another --out, or replace it with --overwrite."
-        )
-    if info.scores and (rescored := [each for each in earlier if truth_keys.get(each) != info.truth_keys.get(each)]):
-        raise InputError(
-            f"{folder} holds scores against other true spans of {some_of(rescored)}. "
-            "Give the same --truth, choose another --out, or replace it with --overwrite."
-        )
+    if lost := [video for video, known in earlier.items() if now.video_keys.get(video) != known]:
+        out.refuse_to_replace(_how_they_differ(lost, info, now))
+    if info.scores and (
+        rescored := [each for each in earlier if now.truth_keys.get(each) != info.truth_keys.get(each)]
+    ):
+        out.refuse_to_replace(f"scores against other true spans of {some_of(rescored)} than this --truth gives")
     try:
         table = read_table(storage.join(folder, "events.parquet"))
     except DamagedFileError, FileNotFoundError:
@@ -142,7 +140,20 @@ def earlier_events(
     return dict(events)
 
 
-def write_probabilities(folder: str, video: str, video_key: str, windows: Windows, labels: list[str]) -> None:
+def _how_they_differ(videos: Sequence[str], before: DetectionInfo, now: DetectionInfo) -> str:
+    if gone := [video for video in videos if video not in now.video_keys]:
+        return f"the events of videos that failed or are not in this input: {some_of(gone)}"
+    if changed := [video for video in videos if before.content_ids.get(video) not in (None, now.content_ids[video])]:
+        return f"the events of videos that have changed: {some_of(changed)}"
+    for feature, origin in before.origins.items():
+        if change := origin.change_to(now.origins.get(feature)):
+            return f"events that were found with another {feature} feature: {change}"
+    causes = "camera or extraction settings, performers or start times"
+    causes += "" if before.content_ids else ", another precision or network, or other content"
+    return f"events of {some_of(videos)} that were found with other {causes}"
+
+
+def write_probabilities(new: Replacement, video: str, video_key: str, windows: Windows, labels: list[str]) -> None:
     columns = {
         "video": pa.repeat(video, len(windows.starts_s)),
         "start_s": windows.starts_s,
@@ -150,12 +161,12 @@ def write_probabilities(folder: str, video: str, video_key: str, windows: Window
         "probabilities": rows_column(windows.probabilities),
     }
     table = pa.table(columns, metadata={"labels": json.dumps(labels)})
-    write_table(storage.join(folder, PROBABILITIES, f"{video_key}.parquet"), table)
+    write_table(new.file(PROBABILITIES, f"{video_key}.parquet"), table)
 
 
-def save_detection(detection: Detection, page: str) -> None:
+def write_detection(new: Replacement, detection: Detection, page: str) -> None:
     folder, events = detection.path, detection.events
-    write_table(storage.join(folder, "events.parquet"), events)
+    write_table(new.file("events.parquet"), events)
     given = [name for name in EVENTS.names[5:] if events[name].null_count < len(events)]
     tables = {
         "events": events.select([*EVENTS.names[:5], *given]),
@@ -163,15 +174,16 @@ def save_detection(detection: Detection, page: str) -> None:
         "performers": detection.performers,
     }
     for name, table in tables.items():
-        storage.write_bytes(storage.join(folder, f"{name}.csv"), csv_bytes(table.column_names, _rows(table)))
+        storage.write_bytes(new.file(f"{name}.csv"), csv_bytes(table.column_names, _rows(table)))
     if detection.scores:
-        write_json(storage.join(folder, "scores.json"), detection.scores.model_dump())
-    else:
-        storage.remove(storage.join(folder, "scores.json"))
-    storage.write_bytes(detection.page, page.encode())
-    for name in _probability_files(folder) - {f"{key}.parquet" for key in detection.info.video_keys.values()}:
-        storage.remove(storage.join(folder, PROBABILITIES, name))
-    DETECTION.finish(folder, detection.info.model_dump())
+        write_json(new.file("scores.json"), detection.scores.model_dump())
+    storage.write_bytes(new.file(PAGE), page.encode())
+    unused = _probability_files(folder) - {f"{key}.parquet" for key in detection.info.video_keys.values()}
+    new.obsolete = {
+        storage.join(folder, "scores.json"),
+        *(storage.join(folder, PROBABILITIES, name) for name in unused),
+    }
+    DETECTION.write_marker(new.file(DETECTION.marker_name), detection.info.model_dump())
 
 
 def _probability_files(folder: str) -> set[str]:

@@ -15,6 +15,7 @@ from ddray import storage
 from ddray.arrays import Array
 from ddray.data import checksum
 from ddray.errors import DamagedFileError, InputError
+from ddray.storage.output import Output
 
 
 class DamagedMarkerError(InputError):
@@ -28,11 +29,15 @@ class Format:
     kind: str
     version: int
 
-    def marker(self, folder: str) -> str:
-        return storage.join(folder, f"{self.kind}.json")
+    @property
+    def marker_name(self) -> str:
+        return f"{self.kind}.json"
 
-    def finish(self, folder: str, fields: Mapping[str, Any]) -> None:
-        write_json(self.marker(folder), {"format_version": self.version, **fields})
+    def marker(self, folder: str) -> str:
+        return storage.join(folder, self.marker_name)
+
+    def write_marker(self, path: str, fields: Mapping[str, Any]) -> None:
+        write_json(path, {"format_version": self.version, **fields})
 
     def read(self, folder: str) -> dict[str, Any] | None:
         """Return the fields of a finished folder, or None."""
@@ -63,14 +68,11 @@ class Format:
             where = ".".join(map(str, problem["loc"]))
             raise InputError(f"{self.marker(folder)} is damaged at {where}: {problem['msg']}") from None
 
-    def refuse_to_replace(self, folder: str, key: str) -> None:
-        """Raise if `folder` holds a finished result other than the one that `key` names."""
-        fields = self.read(folder)
+    def refuse_other(self, out: Output, key: str) -> None:
+        """Raise if `out` holds a finished result other than the one that `key` names, and is not to be overwritten."""
+        fields = self.read(out.path)
         if fields is not None and fields.get("key") != key:
-            raise InputError(
-                f"{folder} holds a {self.kind} made from other data or settings. "
-                "Choose another --out, or replace it with --overwrite."
-            )
+            out.refuse_to_replace(f"a {self.kind} made from other data or settings")
 
 
 def write_json(path: str, fields: Mapping[str, Any]) -> None:

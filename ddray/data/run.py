@@ -1,5 +1,7 @@
 """The result of one evaluation, and its folder."""
 
+import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,11 +9,17 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from ddray import storage
+from ddray.arrays import Array
 from ddray.data.formats import Format, read_table, write_table
-from ddray.errors import InputError
+from ddray.data.model_folder import MODEL_FILES, ModelInfo, write_model
+from ddray.errors import InputError, StorageError
+from ddray.storage.output import replacing
+
+log = logging.getLogger(__name__)
 
 RUN = Format("run", version=1)
 TABLES = ("predictions", "search", "clips", "details")
+RUN_FILES = (*(f"{name}.parquet" for name in TABLES), RUN.marker_name)
 LATEST = "latest-run.txt"
 
 PREDICTIONS = pa.schema(
@@ -55,6 +63,9 @@ class Failure(BaseModel):
     input: str
     reason: str
 
+    def __str__(self) -> str:
+        return f"{self.input}: {self.reason}"
+
 
 class RunInfo(BaseModel):
     key: str = ""
@@ -87,11 +98,25 @@ class Run:
     """Named arrays: what the page's pictures are drawn from, and what fitted models tell about themselves."""
 
 
-def save_run(run: Run, home: str) -> None:
-    for name in TABLES:
-        write_table(storage.join(run.path, f"{name}.parquet"), getattr(run, name))
-    RUN.finish(run.path, run.info.model_dump())
-    storage.write_bytes(storage.join(home, LATEST), run.path.encode())
+type FoldModel = tuple[int, ModelInfo, Mapping[str, Array]]
+"""An outer fold's number, and its model."""
+
+
+def save_run(run: Run, home: str, models: Iterable[FoldModel] = ()) -> None:
+    with replacing(run.path, RUN.marker_name) as new:
+        earlier = (file.path for file in storage.list_files(storage.join(run.path, "models")))
+        new.obsolete = {
+            path for path in earlier if "/fold-" in path.removeprefix(run.path) and path.endswith(MODEL_FILES)
+        }
+        for fold, info, state in models:
+            write_model(new, info, state, "models", info.experiment, f"fold-{fold}")
+        for name in TABLES:
+            write_table(new.file(f"{name}.parquet"), getattr(run, name))
+        RUN.write_marker(new.file(RUN.marker_name), run.info.model_dump())
+    try:
+        storage.write_bytes(storage.join(home, LATEST), run.path.encode())
+    except StorageError as error:
+        log.warning("`ddray report` will need this run's path. %s", error)
 
 
 def open_run(path: str) -> Run:

@@ -10,10 +10,8 @@ from pathlib import PurePosixPath
 import pyarrow as pa
 
 from ddray import storage
-from ddray.data.csv_output import csv_bytes
 from ddray.data.readers.table import read_table
 from ddray.data.recording import Span
-from ddray.data.result_file import write_result
 from ddray.errors import InputError
 from ddray.keys import make_key
 
@@ -51,8 +49,8 @@ def refuse_if_labelled(manifest: str) -> None:
         raise InputError(f"{manifest} holds labels, which are never overwritten. Choose another --out.")
 
 
-def write_manifest(manifest: str, spans: Iterable[tuple[str | None, Span]], overwrite: bool) -> pa.Table:
-    """List each span with its performer, and return the rows."""
+def manifest_table(manifest: str, spans: Iterable[tuple[str | None, Span]]) -> pa.Table:
+    """List each span with its performer."""
     rows = [
         (
             _seen_from(manifest, span.recording.source.path),
@@ -64,8 +62,6 @@ def write_manifest(manifest: str, spans: Iterable[tuple[str | None, Span]], over
         )
         for performer, span in spans
     ]
-    refuse_if_labelled(manifest)
-    write_result(manifest, csv_bytes(SPANS.names, rows), overwrite)
     return pa.Table.from_pylist([dict(zip(SPANS.names, row, strict=True)) for row in rows], SPANS)
 
 

@@ -29,13 +29,13 @@ class Store:
     def open(cls, path: str) -> Store:
         try:
             if STORE.read(path) is None:
-                STORE.finish(path, {})
+                STORE.write_marker(STORE.marker(path), {})
         except DamagedMarkerError:
             # Without an index, this may be a folder of the user's with a store.json of its own.
             if storage.file_info(STORE.marker(path)).size and not storage.is_folder(storage.join(path, "index")):
                 raise
             log.warning("%s is damaged, and is written again.", STORE.marker(path))
-            STORE.finish(path, {})
+            STORE.write_marker(STORE.marker(path), {})
         return cls(path)
 
     def file(self, *names: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import ray.data
 from ray.exceptions import RayError
 
-from ddray.pipeline.cluster import Cluster
+from ddray.pipeline.cluster import Cluster, quiet
 from ddray.pipeline.stage import TRIES, Stage
 from ddray.pipeline.worker import Batch, Worker
 
@@ -27,7 +27,6 @@ class _RowWorker(Worker):
 
 def run_on_actors(cluster: Cluster, stage: Stage, start: bytes, batches: Sequence[Batch]) -> Iterator[tuple[int, Any]]:
     """Yield the outcomes of the batches whose actor lived."""
-    _configure()
     first = 0
     while first < len(batches):
         workers = cluster.worker_count(stage.gpus_per_worker)  # The cluster may have grown or shrunk.
@@ -48,6 +47,7 @@ def _run_wave(stage: Stage, start: bytes, wave: Sequence[Batch], size: int) -> I
     # Work starts with the actors that fit. The others wait, which is what makes an autoscaling cluster grow.
     pool = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=1 if len(wave) < 4 * size else 2)
     rows = ray.data.from_items([{"batch": pickle.dumps(batch)} for batch in wave], override_num_blocks=len(wave))
+    _configure(rows.context)
     # Ray 2.64 drops the last two options, and says so each time.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         statuses = rows.map(
@@ -61,15 +61,14 @@ def _run_wave(stage: Stage, start: bytes, wave: Sequence[Batch], size: int) -> I
         )
     statuses.set_name(stage.name)
     status: Any
-    for status in statuses.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-        yield from map(pickle.loads, status["outcomes"].to_pylist())
+    with quiet("ray.data"):
+        for status in statuses.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            yield from map(pickle.loads, status["outcomes"].to_pylist())
 
 
-def _configure() -> None:
-    context = ray.data.DataContext.get_current()
+def _configure(context: ray.data.DataContext) -> None:
+    """Each dataset has a copy of its own, so the caller's datasets are not affected."""
     context.max_errored_blocks = -1
     context.max_consecutive_actor_init_deaths = TRIES - 1
     context.execution_no_progress_timeout_s = -1  # A chunk can take long, and hung decoders end themselves.
     context.enable_progress_bars = context.print_on_execution_start = False
-    if not log.isEnabledFor(logging.DEBUG):
-        logging.getLogger("ray.data").setLevel(logging.CRITICAL)

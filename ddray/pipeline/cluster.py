@@ -3,24 +3,22 @@
 import json
 import logging
 import os
-import secrets
 import shutil
-import site
+import signal
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ddray import storage
 from ddray.errors import DdrayError, InputError
-from ddray.offline import NO_TELEMETRY
+from ddray.offline import NO_TELEMETRY, environment
 from ddray.pipeline.landmarks import Landmark
 from ddray.pipeline.machine_watch import MachineWatch
+from ddray.pipeline.private_cluster import private_cluster
 from ddray.settings.job import ClusterSettings
 from ddray.storage.credentials import without_credentials
-from ddray.vision.weights import cache_folder
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +38,8 @@ class Cluster:
         self.settings = settings
         self.landmarks: list[Landmark] = []
         """What every worker must be able to see."""
-        self._connected_here = self._is_private = False
+        self._is_private = False
+        self._opened = ExitStack()
         self._watch: MachineWatch | None = None
 
     @property
@@ -114,74 +113,54 @@ class Cluster:
     def start(self) -> None:
         if is_connected():
             return
-        attach = self.is_running
-        with _environment({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}):
+        self._is_private = not self.is_running
+        with environment(RAY_ENABLE_UV_RUN_RUNTIME_ENV="0", RAY_DISABLE_FAILURE_SIGNAL_HANDLER="1"):
             import ray
         verbose = log.isEnabledFor(logging.DEBUG)
         options: dict = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.ERROR}
-        self._connected_here, self._is_private = True, not attach
-        try:
-            if attach:
-                context = ray.init(runtime_env=_environment_beside_job(), **options)
-            else:
+        with _sigterm_kept():
+            if self._is_private:
                 options["runtime_env"] = {"env_vars": {**WORKER_ENVIRONMENT, "HOME": str(Path.home())}}
                 options |= {"num_cpus": self.settings.workers, "include_dashboard": self.settings.dashboard}
-                with confined_to_this_machine():
-                    context = ray.init(address="local", **options)
-        except Exception as error:  # Ray raises plain Exceptions here.
-            what = "Cannot use the Ray cluster at RAY_ADDRESS" if attach else "Ray did not start"
-            raise DdrayError(without_credentials(f"{what}: {error}")) from None
+                context = self._opened.enter_context(private_cluster(**options))
+            else:
+                self._opened.callback(ray.shutdown)
+                try:
+                    context = ray.init(runtime_env=_environment_beside_job(), **options)
+                except Exception as error:  # Ray raises plain Exceptions here.
+                    raise DdrayError(
+                        without_credentials(f"Cannot use the Ray cluster at RAY_ADDRESS: {error}")
+                    ) from None
         if context.dashboard_url:
             log.info("Ray dashboard: http://%s (its token: `ray get-auth-token`)", context.dashboard_url)
 
-    def stop(self) -> None:
+    def close(self) -> None:
         self._stop_watching()
-        if self._connected_here:
-            import ray
-
-            ray.shutdown(wait_for_processes=True)
-            self._connected_here = False
+        self._opened.close()
 
 
 @contextmanager
-def confined_to_this_machine() -> Iterator[None]:
-    """Make the Ray processes started in this block listen on loopback alone and contact no one.
-
-    A head node asks the cloud metadata addresses for its provider unless its home folder holds a launcher file, so it
-    gets a home of its own. Workers need the real one back, as credentials live there.
-    """
-    from ray._private import ray_constants
-
-    ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read the variable below when it was imported.
-    with _environment(
-        {
-            **NO_TELEMETRY,
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-            "RAY_AUTH_TOKEN_PATH": _token_file(),
-            "HOME": _private_home(),
-            "PYTHONUSERBASE": site.getuserbase(),  # Packages installed with `pip --user` are found through HOME.
-        }
-    ):
+def _sigterm_kept() -> Iterator[None]:
+    """`ray.init` puts in a handler of its own, which prints a native stack dump."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
         yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
-def _token_file() -> str:
-    """Return the user's own token file, which Ray would make in the private home, where the user never looks."""
-    path = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", buffering=1, dir=path.parent) as secret, suppress(FileExistsError):
-            print(secrets.token_hex(32), file=secret)
-            os.link(secret.name, path)  # Only its owner can read it, and of two jobs one wins.
-    return str(path)
-
-
-def _private_home() -> str:
-    """It outlives the job, because Ray reads the file some time after it has started."""
-    folder = cache_folder() / "ray-home"
-    storage.write_bytes(str(folder / "ray_bootstrap_config.yaml"), b"{}\n")
-    return str(folder)
+@contextmanager
+def quiet(*names: str) -> Iterator[None]:
+    """Silence these loggers of Ray's for the block, unless ddray's own log is verbose."""
+    levels = {} if log.isEnabledFor(logging.DEBUG) else {each: each.level for each in map(logging.getLogger, names)}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 def _environment_beside_job() -> dict:
@@ -193,17 +172,3 @@ def _environment_beside_job() -> dict:
 
 def is_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
-
-
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value

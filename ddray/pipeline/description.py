@@ -23,10 +23,9 @@ def extract_clips(job: Job, inventory: Inventory) -> None:
 def fail_long_clips(inventory: Inventory) -> None:
     for entry, span in inventory.clips:
         if span.end_s - span.start_s > LONGEST_CLIP_S:
-            inventory.fail(
-                entry.source.path,
+            inventory.refused[entry.name] = (
                 f"a clip may last {LONGEST_CLIP_S // 60} minutes, and this one lasts "
-                f"{(span.end_s - span.start_s) / 60:.0f}. List spans of it, or use `ddray detect`",
+                f"{(span.end_s - span.start_s) / 60:.0f}. List spans of it, or use `ddray detect`"
             )
 
 
@@ -39,7 +38,7 @@ def describe_clips(job: Job, spans: Sequence[Span], names: Sequence[str]) -> Des
     )
     pending = [work for work in missing if work[1]]
     store = job.store
-    stage = Stage[tuple[Batch, list[str]], None]("Describing", "batches", lambda _: Describer(store))
+    stage = Stage[tuple[Batch, list[str]], None]("Describing", "group", lambda _: Describer(store))
     with job.timing("features"):
         for _, outcome in run_stage(job.cluster, stage, pending, len(batches) == 1 and not job.cluster.is_running):
             if isinstance(outcome, Failed):

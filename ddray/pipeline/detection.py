@@ -50,7 +50,7 @@ def _in_windows(
     _classify(job, inventory, plan, [recording.span() for recording in inventory.recordings.values()])
     recordings = list(inventory.recordings.values())
     stage = Stage[Recording, Found](
-        "Finding events", "recordings", lambda _: partial(finder.in_stored_steps, store, plan), _cost
+        "Finding events", "recording", lambda _: partial(finder.in_stored_steps, store, plan), _cost
     )
     for recording, outcome in run_stage(job.cluster, stage, recordings, sum(map(_cost, recordings)) <= 1):
         if isinstance(outcome, Failed):

@@ -2,11 +2,10 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import astuple, replace
 from typing import Any
 
-from ddray import storage
 from ddray.data.dataset import Dataset, Entry
 from ddray.data.detection import (
     DETECTION,
@@ -14,8 +13,8 @@ from ddray.data.detection import (
     DetectionInfo,
     earlier_events,
     events_table,
-    refuse_to_lose_files,
-    save_detection,
+    refuse_foreign_files,
+    write_detection,
     write_probabilities,
 )
 from ddray.data.events import Timeline
@@ -36,6 +35,7 @@ from ddray.report.timeline_page import timeline_page
 from ddray.steps.classify_windows import model_key
 from ddray.steps.find_events import EventFinder, uses_segments
 from ddray.steps.trained_model import TrainedModel
+from ddray.storage.output import Output, replacing
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +45,7 @@ SYNTHETIC = "The model was trained on synthetic data. Its events say nothing abo
 NO_POSE = "The model needs no pose, so it does not notice an empty seat: such time may count as normal or distracted."
 
 
-def detect_dataset(
-    job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out: str, overwrite: bool
-) -> Detection:
+def detect_dataset(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out: Output) -> Detection:
     """Score the recordings that `truth` has actions for. It may be `dataset` itself."""
     labels, settings = model.info.labels, job.settings.detect
     normal = normal_label(labels, settings.normal)
@@ -55,9 +53,8 @@ def detect_dataset(
     used = job.settings.model_dump(mode="json", include={"detect", "segment"} if uses_segments(model) else {"detect"})
     used["detect"]["normal"] = normal
     key = make_key(VERSION, model_key(model), model.info.clip_s, model.info.label_shares, used)
-    refuse_to_lose_files(out, (dataset.path, truth.path), overwrite)
-    if not overwrite:
-        DETECTION.refuse_to_replace(out, key)
+    refuse_foreign_files(out)
+    DETECTION.refuse_other(out, key)
     _refuse_unusable(truth, dataset)
 
     inventory = inventory_for_model(job, dataset, model)
@@ -67,52 +64,53 @@ def detect_dataset(
     timelines = _empty_timelines(dataset, truth)
     keys = {path: _video_key(key, timelines[path], recording) for path, recording in recordings.items()}
     spans = true_spans(truth, {path: each.info.duration_s for path, each in recordings.items()}, actions, normal)
-    truth_keys = {timelines[path].video: make_key(sorted(map(astuple, own))) for path, own in spans.items()}
-    video_keys = {timelines[path].video: keys[path] for path in keys}
-    earlier = {} if overwrite else earlier_events(out, key, video_keys, truth_keys)
+    distractions = distractions_among(actions, normal)
 
+    def info_of(paths: Collection[str], **outcome: Any) -> DetectionInfo:
+        names = {path: timeline.video for path, timeline in timelines.items() if path in paths}
+        return DetectionInfo(
+            key=key,
+            model=model.path,
+            experiment=model.info.experiment,
+            labels=labels,
+            normal=normal,
+            distractions=distractions,
+            input=dataset.path,
+            settings=used,
+            video_keys={name: keys[path] for path, name in names.items()},
+            truth_keys={
+                name: make_key(sorted(map(astuple, spans[path]))) for path, name in names.items() if path in spans
+            },
+            content_ids={name: recordings[path].content_id for path, name in names.items()},
+            origins=inventory.recipe.origins,
+            **outcome,
+        )
+
+    earlier = earlier_events(out, info_of(recordings, scores=None, failures=[], notes=[]))
     new = {path: recording for path, recording in recordings.items() if timelines[path].video not in earlier}
     events = {path: earlier[timelines[path].video] for path in recordings if path not in new}
-    for number, (path, (windows, own)) in enumerate(find_events(job, replace(inventory, recordings=new), model)):
-        if overwrite and not number:
-            storage.remove(DETECTION.marker(out))
-        write_probabilities(out, timelines[path].video, keys[path], windows, labels)
-        events[path] = own
-    done = {path: replace(timeline, events=events[path]) for path, timeline in timelines.items() if path in events}
+    with replacing(out.path, DETECTION.marker_name) as files:
+        for path, (windows, own) in find_events(job, replace(inventory, recordings=new), model):
+            write_probabilities(files, timelines[path].video, keys[path], windows, labels)
+            events[path] = own
+        done = [replace(timeline, events=events[path]) for path, timeline in timelines.items() if path in events]
+        failed = (path for path in timelines if path not in events)
+        failures = [Failure(input=timelines[path].video, reason=inventory.failures[path]) for path in failed]
+        if not done and out.overwrite and DETECTION.read(out.path):
+            out.refuse_nothing(map(str, failures))
 
-    spans = {path: own for path, own in spans.items() if path in done}
-    notes = [*([SYNTHETIC] if model.info.synthetic else []), *truth_notes(truth, spans, actions, model.info.performers)]
-    notes += [] if model.model.needs_driver else [NO_POSE]
-    notes += [note for note in truth.notes if note not in dataset.notes]
-    for note in notes:
-        log.warning("%s", note)
-    distractions = distractions_among(actions, normal)
-    info = DetectionInfo(
-        key=key,
-        model=model.path,
-        experiment=model.info.experiment,
-        labels=labels,
-        normal=normal,
-        distractions=distractions,
-        input=dataset.path,
-        settings=used,
-        scores=score_events(((spans[path], events[path]) for path in spans), normal) if spans else None,
-        failures=[
-            Failure(input=timeline.video, reason=inventory.failures[path])
-            for path, timeline in timelines.items()
-            if path not in done
-        ],
-        notes=[*notes, *dataset.notes, *inventory.warnings],
-        video_keys={timeline.video: keys[path] for path, timeline in done.items()},
-        truth_keys={done[path].video: truth_keys[done[path].video] for path in spans},
-    )
-    return _save(out, info, list(done.values()))
-
-
-def _save(out: str, info: DetectionInfo, timelines: Sequence[Timeline]) -> Detection:
-    summaries = (table(timelines, info.normal, info.distractions) for table in (videos_table, performers_table))
-    detection = Detection(out, info, events_table(timelines), *summaries)
-    save_detection(detection, timeline_page(detection, timelines))
+        spans = {path: own for path, own in spans.items() if path in events}
+        notes = [SYNTHETIC] if model.info.synthetic else []
+        notes += truth_notes(truth, spans, actions, model.info.performers)
+        notes += [] if model.model.needs_driver else [NO_POSE]
+        notes += [note for note in truth.notes if note not in dataset.notes]
+        for note in notes:
+            log.warning("%s", note)
+        scores = score_events(((spans[path], events[path]) for path in spans), normal) if spans else None
+        info = info_of(events, scores=scores, failures=failures, notes=[*notes, *dataset.notes, *inventory.warnings])
+        summaries = (table(done, normal, distractions) for table in (videos_table, performers_table))
+        detection = Detection(out.path, info, events_table(done), *summaries)
+        write_detection(files, detection, timeline_page(detection, done))
     return detection
 
 

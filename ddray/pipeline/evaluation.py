@@ -1,14 +1,12 @@
 """`ddray eval`: every experiment that the input allows, under nested cross-validation by performer."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from ddray import storage
 from ddray.data.dataset import Dataset
-from ddray.data.model_folder import save_model
 from ddray.data.problems import evaluation_notes
-from ddray.data.run import RUN, Run, RunInfo, save_run
+from ddray.data.run import RUN, FoldModel, Run, RunInfo, save_run
 from ddray.evaluation.experiment import Experiment
 from ddray.evaluation.experiments import experiments_named
 from ddray.evaluation.folds import random_splits
@@ -19,13 +17,12 @@ from ddray.pipeline.run_tables import Scored, clips_table, details_table, predic
 from ddray.pipeline.study import Study
 from ddray.settings.home import home
 from ddray.steps.search import Search, run_searches
+from ddray.storage.output import Output
 
 
-def evaluate_dataset(job: Job, dataset: Dataset, out: str, overwrite: bool) -> Run:
+def evaluate_dataset(job: Job, dataset: Dataset, out: Output) -> Run:
     settings = job.settings.evaluation
-    study, key, experiments, skipped = open_study(
-        job, dataset, experiments_named(settings.experiments), RUN, out, overwrite
-    )
+    study, key, experiments, skipped = open_study(job, dataset, experiments_named(settings.experiments), RUN, out)
     searches = [Search.plan(study.data, each, outer, settings) for each in experiments for outer in study.outer]
     choices = run_searches(study.data, searches, settings.save_models, study.run_fits)
     nested = [Scored("performer", 0, index % len(study.outer), choice.refit) for index, choice in enumerate(choices)]
@@ -34,8 +31,6 @@ def evaluate_dataset(job: Job, dataset: Dataset, out: str, overwrite: bool) -> R
 
     predictions = predictions_table(study, scored)
     tables = predictions, search_table(study, choices), clips_table(study), details_table(study, nested, predictions)
-    storage.remove(RUN.marker(out))
-    _replace_models(study, nested, out)
     info = RunInfo(
         key=key,
         dataset=dataset.path,
@@ -51,8 +46,8 @@ def evaluate_dataset(job: Job, dataset: Dataset, out: str, overwrite: bool) -> R
         settings=job.settings.model_dump(mode="json"),
         versions=package_versions(),
     )
-    run = Run(out, info, *tables)
-    save_run(run, home())
+    run = Run(out.path, info, *tables)
+    save_run(run, home(), _fold_models(study, nested))
     return run
 
 
@@ -72,19 +67,15 @@ def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[S
     ]
 
 
-def _replace_models(study: Study, nested: Sequence[Scored], out: str) -> None:
-    for file in storage.list_files(storage.join(out, "models")):
-        if "/fold-" in file.path.removeprefix(out) and file.path.endswith(("/model.json", "/arrays.npz")):
-            storage.remove(file.path)
+def _fold_models(study: Study, nested: Sequence[Scored]) -> Iterator[FoldModel]:
     refits = defaultdict(list)
     for each in nested:
         if each.fit.keeps_model:
             refits[each.fit.experiment].append(each.fit)
-    for experiment, fits in refits.items():
+    for fits in refits.values():
         score = nested_score(study.data, fits)
         for fold, fit in enumerate(fits):
-            folder = storage.join(out, "models", experiment, f"fold-{fold}")
-            save_model(folder, model_info(study, fit, score, fit.key), study.data.model_state(fit))
+            yield fold, model_info(study, fit, score, fit.key), study.data.model_state(fit)
 
 
 def _fold_notes(study: Study) -> list[str]:

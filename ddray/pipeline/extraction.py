@@ -45,7 +45,7 @@ def run_on_chunks[Result](
         copies.setdefault((chunk.file_name, *chunk.recording.keys.values()), []).append(chunk)
     gpus = job.cluster.gpus_per_worker if chunks and inventory.recipe.uses_gpu else 0
     start = partial(start_checking_worker, start_worker)
-    stage = Stage(name, "chunks", start, _cost, holds_networks=True, gpus_per_worker=gpus, opens_videos=True)
+    stage = Stage(name, "chunk", start, _cost, holds_networks=True, gpus_per_worker=gpus, opens_videos=True)
     # Starting a cluster takes longer than one clip does.
     without_ray = len(inventory.recordings) == len(copies) == 1 and not job.cluster.is_running
     metrics = VideoMetrics(name, inventory, chunks)

@@ -1,6 +1,5 @@
 """A neural model's final fit on Ray Train: the function that every other fit runs, on one Train worker."""
 
-import logging
 import tempfile
 from typing import Any
 
@@ -8,18 +7,20 @@ from ray import train
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from ddray.errors import DdrayError
+from ddray.offline import silence_libraries
+from ddray.pipeline.cluster import quiet
 from ddray.pipeline.progress import progress
 from ddray.pipeline.stage import TRIES
 from ddray.steps.fit import Fit, FitData
 
-log = logging.getLogger(__name__)
-
 
 def fit_with_ray_train(data: FitData, fit: Fit) -> None:
-    if not log.isEnabledFor(logging.DEBUG):
-        logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     # A folder of its own, since Train would resume from whatever an earlier run of this name left.
-    with progress("Training", 1, "fit") as advance, tempfile.TemporaryDirectory(prefix="ddray-train-") as folder:
+    with (
+        quiet("ray.train"),
+        progress("Training", 1, "fit") as advance,
+        tempfile.TemporaryDirectory(prefix="ddray-train-") as folder,
+    ):
         trainer = DataParallelTrainer(
             _fit_and_report,
             train_loop_config={"data": data, "fit": fit},
@@ -36,6 +37,7 @@ def fit_with_ray_train(data: FitData, fit: Fit) -> None:
 
 
 def _fit_and_report(config: dict[str, Any]) -> None:
+    silence_libraries()
     data, fit = config["data"], config["fit"]
     data.run(fit)
     (result,) = data.results([fit])

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 from ddray.data.dataset import Dataset, Entry
@@ -41,6 +41,8 @@ class Inventory:
     recipe: Recipe
     recordings: dict[str, Recording]
     failures: dict[str, str]
+    refused: dict[str, str] = field(default_factory=dict)
+    """Why some entries, by name, fail while their recording is sound."""
 
     def fail(self, path: str, reason: str) -> None:
         self.recordings.pop(path, None)
@@ -48,13 +50,15 @@ class Inventory:
 
     @property
     def clips(self) -> list[tuple[Entry, Span]]:
-        usable = (entry for entry in self.dataset.entries if entry.source.path in self.recordings)
+        usable = (entry for entry in self.dataset.entries if not self._reason(entry))
         return [(entry, self.recordings[entry.source.path].span(entry.start_s, entry.end_s)) for entry in usable]
 
     @property
     def failed_entries(self) -> list[Failure]:
-        failed = (entry for entry in self.dataset.entries if entry.source.path in self.failures)
-        return [Failure(input=entry.name, reason=self.failures[entry.source.path]) for entry in failed]
+        return [Failure(input=entry.name, reason=why) for entry in self.dataset.entries if (why := self._reason(entry))]
+
+    def _reason(self, entry: Entry) -> str | None:
+        return self.refused.get(entry.name) or self.failures.get(entry.source.path)
 
     @property
     def warnings(self) -> list[str]:
@@ -111,7 +115,7 @@ def _warn(warnings: Sequence[str]) -> None:
     for warning in warnings[:MOST_WARNINGS]:
         log.warning("%s", warning)
     if len(warnings) > MOST_WARNINGS:
-        log.warning("%d more warnings like these are not shown.", len(warnings) - MOST_WARNINGS)
+        log.warning("Warnings like these that are not shown: %d.", len(warnings) - MOST_WARNINGS)
 
 
 def _identify(job: Job, sources: Sequence[Source], without_ray: bool) -> list[tuple[Source, Identity | Failed]]:
@@ -119,7 +123,7 @@ def _identify(job: Job, sources: Sequence[Source], without_ray: bool) -> list[tu
     keys = {each.path: index_key(each, settings.camera_for(each.path), settings.dataset.frame_size) for each in sources}
     known: dict[str, Identity | Failed] = dict(look_up(job.store, set(keys.values())))
     unknown = [source for source in sources if keys[source.path] not in known]
-    stage = Stage[Source, Identity]("Reading", "files", partial(Identifier, settings), _cost, opens_videos=True)
+    stage = Stage[Source, Identity]("Reading", "file", partial(Identifier, settings), _cost, opens_videos=True)
     unsaved: dict[str, Identity] = {}
     saved_at = time.monotonic()
     try:

@@ -4,16 +4,17 @@ import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from ddray import storage
 from ddray.data.store import Store
 from ddray.errors import DamagedFileError, StorageError
+from ddray.offline import environment_kept, silence_libraries
 from ddray.pipeline.cluster import Cluster
 from ddray.pipeline.sharing import refuse_temporary, require_lasting_output, shared_store
-from ddray.settings.home import home
+from ddray.settings.home import default_store
 from ddray.settings.job import Settings
 
 log = logging.getLogger(__name__)
@@ -41,16 +42,15 @@ class Job:
 
 def run_job[Result](settings: Settings, work: Callable[[Job], Result], out: str | None = None) -> Result:
     """Run `work` and leave no process behind. `out` is where its result goes, which must outlast the job."""
-    path = storage.absolute(settings.store or storage.join(home(), "store"))
+    path = storage.absolute(settings.store or default_store())
     refuse_temporary(path, "--store")
     job = Job(settings, Store.open(path), Cluster(settings.cluster))
-    try:
+    with environment_kept(), closing(job.cluster):
+        silence_libraries()
         with shared_store(job.cluster, path):
             if out:
                 require_lasting_output(job.cluster, out)
             return _run_until_undamaged(job, work)
-    finally:
-        job.cluster.stop()
 
 
 def _run_until_undamaged[Result](job: Job, work: Callable[[Job], Result]) -> Result:

@@ -28,6 +28,7 @@ def model_info(study: Study, fit: Fit, score: NestedScore, key: str) -> ModelInf
     data, settings = study.data, study.job.settings
     carried = {*ExtractionSettings.model_fields, "camera", "cameras"} - {"weights_folder"}
     extraction = settings.model_dump(mode="json", include=carried)
+    features = EXPERIMENTS[fit.experiment].features
     shares = np.bincount(data.labels[fit.split.train], minlength=len(study.labels)) / len(fit.split.train)
     return ModelInfo(
         key=key,
@@ -36,7 +37,7 @@ def model_info(study: Study, fit: Fit, score: NestedScore, key: str) -> ModelInf
         label_shares=[] if EXPERIMENTS[fit.experiment].kind is Fusion else shares.tolist(),
         settings=dict(fit.point),
         extraction=extraction,
-        pose_fingerprint=study.inventory.recipe.fingerprints.get("pose"),
+        origins={name: origin for name, origin in study.inventory.recipe.origins.items() if name in features},
         performers=sorted({data.performers[index] for index in fit.split.train}),
         clip_s=float(np.median([study.spans[index].end_s - study.spans[index].start_s for index in fit.split.train])),
         nested_score=score,

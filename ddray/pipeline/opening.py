@@ -14,6 +14,7 @@ from ddray.models.classify import can_read
 from ddray.pipeline.inventory import Inventory
 from ddray.pipeline.job import Job
 from ddray.pipeline.study import Study, inspect_dataset, prepare_study
+from ddray.storage.output import Output
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +27,13 @@ class Opening(NamedTuple):
     """Why each of the other experiments cannot run."""
 
 
-def open_study(
-    job: Job, dataset: Dataset, named: Sequence[Experiment], kind: Format, out: str, overwrite: bool
-) -> Opening:
-    kind.read(out)  # A file, or a result of a newer format, is refused before any work.
+def open_study(job: Job, dataset: Dataset, named: Sequence[Experiment], kind: Format, out: Output) -> Opening:
+    kind.read(out.path)  # A result of a newer format is refused before any work.
     skipped = {each.name: reason for each in named if (reason := _lacks_pictures(dataset, each))}
     experiments = _not_skipped(named, skipped)
     inventory = inspect_dataset(job, dataset, experiments)
     key = _result_key(job, inventory, experiments)
-    if not overwrite:
-        kind.refuse_to_replace(out, key)
+    kind.refuse_other(out, key)
 
     study = prepare_study(job, inventory, experiments)
     skipped |= {each.name: reason for each in experiments if (reason := _lacks_drivers(study, each))}

@@ -1,6 +1,5 @@
 """`ddray predict`: one action for each clip."""
 
-import json
 import logging
 from collections.abc import Sequence
 
@@ -10,6 +9,7 @@ from ddray.arrays import FloatArray
 from ddray.data.dataset import Dataset
 from ddray.data.model_folder import MODEL
 from ddray.data.recording import Span
+from ddray.errors import InputError
 from ddray.pipeline.inventory import Inventory, refuse, take_inventory
 from ddray.pipeline.job import Job
 from ddray.pipeline.sharing import require_shared
@@ -32,9 +32,14 @@ def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inve
             inventory.fail(path, f"{model.info.experiment} needs pictures, and OpenPose JSON files hold only keypoints")
     elif without_pictures:
         log.warning("OpenPose JSON files hold only keypoints, so the model is less accurate on them than on videos.")
-    pose = json.loads(json.dumps(inventory.recipe.fingerprints.get("pose")))
-    if pose and model.info.pose_fingerprint not in (None, pose):
-        log.warning("The model was trained on poses from other weights, or another version of the estimator.")
+    now = inventory.recipe.origins
+    for feature, origin in model.info.origins.items():
+        if change := origin.change_to(now.get(feature)):
+            message = f"The model learned from another {feature} feature: {change}."
+            # Keypoints mean the same whatever found them, and rounding moves any value only a little.
+            if feature != "pose" and origin.fingerprint != now[feature].fingerprint:
+                raise InputError(f"{message} It cannot read these values. Train it again.")
+            log.warning("%s Some answers may differ.", message)
     return inventory
 
 
@@ -45,7 +50,7 @@ def classify_spans(job: Job, inventory: Inventory, model: TrainedModel, spans: S
     def start_worker(_: float | None) -> SpanClassifier:
         return SpanClassifier(store, path)
 
-    stage = Stage[Span, FloatArray]("Classifying", "clips", start_worker, lambda _: 1 / CLIPS_PER_TASK)
+    stage = Stage[Span, FloatArray]("Classifying", "clip", start_worker, lambda _: 1 / CLIPS_PER_TASK)
     rows = {id(span): row for row, span in enumerate(spans)}
     probabilities = np.zeros((len(spans), len(model.info.labels)), np.float32)
     with job.timing("classification"):

@@ -17,7 +17,7 @@ def render_span(job: Job, span: Span, events: Sequence[Event], path: str) -> int
     frame_rate = info.frame_count / info.duration_s
     count, first_s = 0, 0.0
     with (
-        progress("Rendering", round((span.end_s - span.start_s) * frame_rate), "frames") as advance,
+        progress("Rendering", round((span.end_s - span.start_s) * frame_rate), "frame") as advance,
         write_video(path, frame_rate) as video,
     ):
         for count, (time_s, image) in enumerate(drawn_frames(job.store, span, events), start=1):

@@ -32,7 +32,7 @@ def find_spans(job: Job, inventory: Inventory) -> dict[str, list[Span]]:
 
     store, settings, chunks = job.store, job.settings.segment, _chunks_of(inventory)
     stage = Stage[Chunk, Movement](
-        "Segmenting", "chunks", lambda _: partial(measure_movement, store, settings), lambda _: 1 / CHUNKS_PER_TASK
+        "Segmenting", "chunk", lambda _: partial(measure_movement, store, settings), lambda _: 1 / CHUNKS_PER_TASK
     )
     in_process = len(chunks) <= CHUNKS_PER_TASK and not job.cluster.is_running
     unfinished: dict[str, dict[int, Movement]] = defaultdict(dict)
@@ -54,7 +54,7 @@ def draw_spans(job: Job, folder: str, pictures: Mapping[str, Span]) -> None:
     store, drawn = job.store, {file.path for file in storage.list_files(folder) if file.size}
     pending = [(path, span) for path, span in pictures.items() if path not in drawn]
     stage = Stage[tuple[str, Span], None](
-        "Drawing", "pictures", lambda _: partial(draw_span, store), lambda _: 1 / PICTURES_PER_TASK
+        "Drawing", "picture", lambda _: partial(draw_span, store), lambda _: 1 / PICTURES_PER_TASK
     )
     in_process = len(pending) <= PICTURES_PER_TASK and not job.cluster.is_running
     for (path, _), outcome in run_stage(job.cluster, stage, pending, in_process):

@@ -40,7 +40,6 @@ def require_shared(cluster: Cluster, what: str, files: Sequence[str]) -> None:
 
 def require_lasting_output(cluster: Cluster, out: str) -> None:
     if storage.is_remote(out):
-        storage.exists(out)  # Wrong credentials or a missing bucket should not wait for the results.
         return
     refuse_temporary(out, "--out")
     if cluster.is_running and _other_machines(cluster):

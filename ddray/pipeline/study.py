@@ -87,7 +87,7 @@ def _digests(experiment: Experiment, spans: Sequence[Span], labels: Array, perfo
 
 
 def _require_enough(inventory: Inventory, entries: Sequence[Entry]) -> None:
-    if not inventory.failures:
+    if not inventory.failed_entries:
         return
     left = replace(inventory.dataset, entries=tuple(entries))
     folds = {entry.fold for entry in entries}

@@ -11,12 +11,11 @@ from ddray.pipeline.job import Job
 from ddray.pipeline.model_info import model_info, nested_score
 from ddray.pipeline.opening import open_study
 from ddray.steps.search import Search, run_searches
+from ddray.storage.output import Output
 
 
-def train_model(
-    job: Job, dataset: Dataset, experiment: Experiment, out: str, overwrite: bool
-) -> tuple[ModelInfo, list[Failure]]:
-    study, key, *_ = open_study(job, dataset, [experiment], MODEL, out, overwrite)
+def train_model(job: Job, dataset: Dataset, experiment: Experiment, out: Output) -> tuple[ModelInfo, list[Failure]]:
+    study, key, *_ = open_study(job, dataset, [experiment], MODEL, out)
 
     # The outer folds give the score, exactly as evaluation does and from the same stored fits.
     everything = Split(np.arange(len(study.entries)), np.arange(0))
@@ -31,5 +30,5 @@ def train_model(
         fit_with_ray_train(study.data, final)
 
     info = model_info(study, final, nested_score(study.data, outer_refits), key)
-    save_model(out, info, study.data.model_state(final))
+    save_model(out.path, info, study.data.model_state(final))
     return info, study.inventory.failed_entries

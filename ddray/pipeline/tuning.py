@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import sys
 import tempfile
 import time
@@ -14,10 +13,12 @@ from ray import tune
 from ray._raylet import setproctitle  # type: ignore[attr-defined]
 
 from ddray.errors import DamagedFileError, DdrayError, InputError
-from ddray.pipeline.cluster import Cluster
+from ddray.offline import environment, silence_libraries
+from ddray.pipeline.cluster import Cluster, quiet
 from ddray.pipeline.landmarks import Landmark, require_visible
 from ddray.pipeline.progress import Advance, progress
 from ddray.pipeline.stage import TRIES
+from ddray.report.text import counted
 from ddray.steps.fit import Fit, FitData
 from ddray.steps.trials import group_into_trials, name_of
 
@@ -38,6 +39,7 @@ class FitTrial(tune.Trainable):
     def setup(  # type: ignore[override]
         self, config: dict[str, Any], data: FitData, trials: list[list[Fit]], landmarks: list[Landmark]
     ) -> None:
+        silence_libraries()
         self._data, self._trials, self._landmarks = data, trials, landmarks
         self.reset_config(config)
 
@@ -101,12 +103,10 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
     """Run every fit, or raise. `Tuner.fit` is silent about failed trials, so the store has the last word."""
     cluster.require_worker()
     trials = group_into_trials(fits, cluster.worker_count())
-    os.environ.update(TUNE_ENVIRONMENT)
-    if not log.isEnabledFor(logging.DEBUG):
-        for name in ("ray.tune", "ray.air"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)
     with (
-        progress(stage, len(fits), "fits") as advance,
+        environment(**TUNE_ENVIRONMENT),
+        quiet("ray.tune", "ray.air"),
+        progress(stage, len(fits), "fit", is_steady=False) as advance,
         tempfile.TemporaryDirectory(prefix="ddray-tune-") as folder,
         redirect_stdout(sys.stderr if log.isEnabledFor(logging.DEBUG) else io.StringIO()),  # Tune always prints.
     ):
@@ -136,8 +136,8 @@ def tune_fits(cluster: Cluster, data: FitData, stage: str, fits: Sequence[Fit]) 
     finished = data.finished()
     if lost := [fit for fit in fits if fit.file_name not in finished]:
         raise DdrayError(
-            f"{len(lost)} fits did not finish, {name_of(lost[:1])} among them: their worker crashed or ran out of "
-            f"memory in each of {TRIES} tries. The same command resumes; fewer --workers leaves each more memory."
+            f"{counted(len(lost), 'fit')} did not finish, {name_of(lost[:1])} among them: their worker crashed or "
+            f"ran out of memory in each of {TRIES} tries. The same command resumes; fewer --workers leaves each more."
         )
 
 

@@ -10,6 +10,7 @@ from logging.handlers import BufferingHandler
 from typing import Any
 
 from ddray.errors import DamagedFileError, DdrayError, VideoError
+from ddray.offline import silence_libraries
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class Worker:
     """Starts with its first batch, so that a failure to import or load comes back like any other."""
 
     def __init__(self, pickled_start: bytes) -> None:
+        silence_libraries()
         self._pickled_start = pickled_start
         self._work: Callable[[Any], Any] | None = None
 

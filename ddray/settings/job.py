@@ -1,9 +1,9 @@
 """Every setting of a job, and the file that holds them."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
@@ -57,14 +57,22 @@ class Settings(ExtractionSettings):
     detect: DetectSettings = DetectSettings()
     cluster: ClusterSettings = ClusterSettings()
 
+    _inherited_cameras: tuple[CameraGroup, ...] = ()
+
+    def with_inherited_cameras(self, groups: Iterable[Mapping[str, Any]]) -> Self:
+        """Return these settings over a model's camera groups, which apply before their own."""
+        settings = self.model_copy()
+        settings._inherited_cameras = tuple(map(CameraGroup.model_validate, groups))
+        return settings
+
     def camera_for(self, path: str) -> Camera:
         """Return `camera`, changed by what the first group that matches `path` sets."""
-        for group in self.cameras:
-            if matches(group, path):
-                return self.camera.model_copy(
-                    update={name: getattr(group, name) for name in group.model_fields_set - {"files"}}
-                )
-        return self.camera
+        camera = self.camera
+        for groups in (self._inherited_cameras, self.cameras):
+            if group := next((group for group in groups if matches(group, path)), None):
+                changes = {name: getattr(group, name) for name in group.model_fields_set - {"files"}}
+                camera = camera.model_copy(update=changes)
+        return camera
 
 
 def matches(group: CameraGroup, path: str) -> bool:

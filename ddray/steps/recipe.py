@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ddray.data.model_folder import FeatureOrigin
 from ddray.errors import InputError, did_you_mean
 from ddray.features import motion
 from ddray.keys import make_key
@@ -32,6 +33,14 @@ class Recipe:
     @property
     def uses_gpu(self) -> bool:
         return any(runtime.device == "gpu" for runtime in self.runtimes.values())
+
+    @property
+    def origins(self) -> dict[str, FeatureOrigin]:
+        precisions = {feature: runtime.precision for feature, runtime in self.runtimes.items()}
+        return {
+            feature: FeatureOrigin(fingerprint=fingerprint, precision=precisions.get(feature))
+            for feature, fingerprint in self.fingerprints.items()
+        }
 
     def rate(self, feature: str) -> Rate:
         if feature in BACKBONES:

@@ -69,6 +69,11 @@ def copy_in(local_file: PathLike, path: str) -> None:
     _backend(path).copy_in(os.fspath(local_file), path)
 
 
+def move(path: str, target: str) -> None:
+    """Give a file another name on the same disk or bucket, replacing what has it."""
+    _backend(path).move(path, target)
+
+
 def remove(path: str) -> None:
     """Remove one file, if it is there."""
     _backend(path).remove(path)

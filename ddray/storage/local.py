@@ -109,6 +109,11 @@ def copy_in(local_file: str, path: str) -> None:
         shutil.copyfile(local_file, partial)
 
 
+def move(path: str, target: str) -> None:
+    with _changing(target):
+        os.replace(path, target)
+
+
 def remove(path: str) -> None:
     with _changing(path):
         Path(path).unlink(missing_ok=True)

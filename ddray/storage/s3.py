@@ -58,6 +58,11 @@ def copy_in(local_file: str, path: str) -> None:
     request(path, lambda: _client().put_file(local_file, path), writes=True)
 
 
+def move(path: str, target: str) -> None:
+    request(target, lambda: _client().cp_file(path, target), writes=True)
+    remove(path)
+
+
 def remove(path: str) -> None:
     request(path, lambda: _client().rm_file(path), writes=True)
 

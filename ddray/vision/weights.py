@@ -11,7 +11,7 @@ import platformdirs
 from filelock import FileLock
 
 from ddray import storage
-from ddray.errors import DdrayError, WeightsError, WeightsFetchError
+from ddray.errors import DdrayError, StorageError, WeightsError, WeightsFetchError
 from ddray.keys import make_key
 from ddray.settings.extraction import ExtractionSettings
 
@@ -56,6 +56,8 @@ def cached(name: str, write: Callable[[Path], object], sha256: str | None = None
                 _check(path, sha256, f"The download of {name}", WeightsFetchError)
                 storage.write_bytes(str(seal), sha256_of(path).encode())
     except OSError as error:
+        if isinstance(error, StorageError) and name.startswith("s3/"):
+            raise  # The bucket's fault, not the cache's.
         raise WeightsFetchError(f'Cannot write "{path}": {error}. Set DDRAY_CACHE to a writable folder.') from error
     return path
 

@@ -1,11 +1,13 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
 
-from tests.commands import run_ddray
+from tests.commands import DDRAY, run_ddray
 from tests.manifests import rows_of, write_manifest
+from tests.namespaces import with_own_disk
 
 
 def test_check_counts_a_sound_data_set(no_cluster, drawn_clips):
@@ -51,3 +53,16 @@ def test_help_and_report_import_no_heavy_library():
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "ddray.report.formats" in modules
     assert not {"ray", "tensorflow", "keras", "openvino", "sklearn", "pandas", "matplotlib", "cv2"} & set(modules)
+
+
+def test_help_shows_flags_without_a_value():
+    for arguments in (["--help"], ["predict", "--help"]):
+        assert "bool" not in run_ddray(*arguments).stdout
+
+
+def test_check_needs_no_writable_home(no_cluster, drawn_clips, tmp_path):
+    home = tmp_path / "home"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("DDRAY_", "RAY_", "XDG_"))}
+    command = [*with_own_disk(home, "ro"), *DDRAY, "check", drawn_clips]
+    result = subprocess.run(command, env={**environment, "HOME": str(home)}, capture_output=True, text=True)
+    assert (result.returncode, result.stdout.splitlines()[-1:]) == (0, ["No problems found."]), result.stderr

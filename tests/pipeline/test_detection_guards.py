@@ -25,7 +25,6 @@ def model(no_cluster, tmp_path):
         labels=["Fahren", "Essen"],
         settings={},
         extraction={},
-        pose_fingerprint=None,
         performers=["a", "b"],
         clip_s=3,
         synthetic=True,

@@ -84,7 +84,7 @@ def test_large_frames_shrink_and_nothing_else_is_overwritten(no_cluster, tmp_pat
     assert len(read_frames(out)) == 3
     assert ddray.render(video, out, end_s=0.05, overwrite=True).frames == len(read_frames(out)) == 2
     (tmp_path / "link").symlink_to(tmp_path)
-    with pytest.raises(ddray.InputError, match="is the input"):
+    with pytest.raises(ddray.InputError, match="is an input"):
         ddray.render(video, tmp_path / "link" / video.name, overwrite=True)
     with pytest.raises(ddray.InputError, match="past the end"):
         ddray.render(video, out, start_s=5)

@@ -94,7 +94,7 @@ def test_pictures_inside_the_input_folder_are_not_taken_for_footage(video):
 
 def test_the_input_is_never_the_output(video):
     manifest = write_manifest(video.with_name("drives.csv"), [{"path": video.name}])
-    for source, message in ((video, r"must end in \.csv"), (manifest, "is the input")):
+    for source, message in ((video, r"must end in \.csv"), (manifest, "is an input")):
         with pytest.raises(ddray.InputError, match=message):
             ddray.segment(source, source, overwrite=True)
 

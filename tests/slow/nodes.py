@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ddray.pipeline.cluster import confined_to_this_machine
+from ddray.pipeline.private_cluster import confinement
 from ddray.vision.weights import cache_folder
 from tests.slow.faults import kill_all
 
@@ -19,8 +19,7 @@ class Nodes:
 
     def __init__(self, environment):
         cache = {"DDRAY_CACHE": str(cache_folder())}  # It would move with the home folder.
-        with confined_to_this_machine():
-            self._environment = {**os.environ, **cache, **environment, "RAY_AUTH_MODE": "token"}
+        self._environment = {**os.environ, **confinement(), **cache, **environment, "RAY_AUTH_MODE": "token"}
         self.processes = []
         self._address = self._start([], head=True, num_cpus=0, _system_config=NOTICE_DEATH_SOON)
         self.environment = {**self._environment, "RAY_ADDRESS": self._address}

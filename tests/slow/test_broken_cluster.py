@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def nodes(_session_cluster, _session_faults):
-    _session_cluster.stop()
+    _session_cluster.close()
     with Nodes(_session_faults.environment) as nodes:
         nodes.add()
         nodes.add()

@@ -2,6 +2,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 import uuid
 
@@ -13,6 +14,7 @@ from ddray.vision import blazepose
 from ddray.vision.weights import cache_folder
 from tests.commands import DDRAY
 from tests.needs import need_programs
+from tests.slow.faults import finish, says, started
 
 pytestmark = pytest.mark.slow
 
@@ -69,8 +71,18 @@ def processes_marked(mark):
     return found
 
 
-@pytest.mark.parametrize("stage", ["Extracting", "Searching"])
-def test_ctrl_c_leaves_no_process_behind(no_cluster, drawn_clips, tmp_path, stage):
+@pytest.mark.parametrize(
+    ("stage", "send", "number", "status"),
+    [
+        ("Extracting", os.killpg, signal.SIGINT, 130),
+        ("Searching", os.killpg, signal.SIGINT, 130),
+        ("Extracting", os.kill, signal.SIGTERM, 143),
+        ("Extracting", os.kill, signal.SIGKILL, -9),
+    ],
+)
+def test_a_signal_ends_a_job_quietly_and_leaves_no_process_behind(
+    no_cluster, drawn_clips, tmp_path, stage, send, number, status
+):
     mark = uuid.uuid4().hex
     store = ["--store", tmp_path] if stage == "Extracting" else []
     command = [*DDRAY, "eval", drawn_clips, "--experiments", "adf-key-lstm", *store]
@@ -84,13 +96,13 @@ def test_ctrl_c_leaves_no_process_behind(no_cluster, drawn_clips, tmp_path, stag
     ) as job:
         assert any(line.startswith(stage) for line in job.stderr)
         time.sleep(3)
-        started = {*psutil.Process(job.pid).children(recursive=True), *processes_marked(mark)}
-        os.killpg(job.pid, signal.SIGINT)
-        assert "Traceback" not in job.stderr.read()
-        assert job.wait(60) == 130
-    assert len(started) > 5
+        processes = {*psutil.Process(job.pid).children(recursive=True), *processes_marked(mark)}
+        send(job.pid, number)
+        assert not re.search("Traceback|SIGTERM|PC: @", job.stderr.read())
+        assert job.wait(60) == status
+    assert len(processes) > 5
     deadline = time.monotonic() + 15
-    while left := [each for each in started if is_alive(each)] + processes_marked(mark):
+    while left := [each for each in processes if is_alive(each)] + processes_marked(mark):
         assert time.monotonic() < deadline, left
         time.sleep(0.2)
 
@@ -100,3 +112,39 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+CALLER = """
+import logging, os, signal, sys
+import ray.data
+from ray._private import ray_constants
+
+def state():
+    context, levels = ray.data.DataContext.get_current(), [logging.getLogger(f"ray.{n}").level for n in ("data",)]
+    return dict(os.environ), context.max_errored_blocks, context.enable_progress_bars, levels, \\
+        signal.getsignal(signal.SIGTERM), ray_constants.ENABLE_RAY_CLUSTER
+
+before = state()
+import ddray
+for name in ("a", "b"):
+    ddray.evaluate(sys.argv[1], experiments="phog-knn", quick=True, store=f"{sys.argv[2]}/{name}")
+    assert state() == before, [(old, new) for old, new in zip(before, state()) if old != new]
+"""
+
+
+def test_a_call_from_python_leaves_the_callers_process_as_it_was(no_cluster, drawn_clips, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("TF_", "OPENVINO_"))}
+    command = [sys.executable, "-c", CALLER, drawn_clips, tmp_path]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_start_that_fails_is_tried_again(no_cluster, faults, drawn_clips, no_dashboard, tmp_path):
+    stuck = faults.hold("agent")  # The raylet waits for its agent, as on a busy machine.
+    command = ["extract", drawn_clips, "--features=motion", *no_dashboard, "--store", tmp_path]
+    with started(*command, env=faults.environment) as job:
+        agents = stuck.wait(job)
+        assert says(job, "Trying again")
+        stuck.release()
+        finish(job)
+    assert not any(map(is_alive, agents))

@@ -28,7 +28,7 @@ def minio(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def nodes(minio, _session_cluster, _session_faults, tmp_path_factory):
-    _session_cluster.stop()
+    _session_cluster.close()
     with Nodes(_session_faults.environment | {"DDRAY_CACHE": str(tmp_path_factory.mktemp("cache"))}) as nodes:
         nodes.add(cpus=2)
         yield nodes

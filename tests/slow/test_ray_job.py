@@ -20,7 +20,7 @@ SECRET = "a-secret-in-the-runtime-environment"
 
 @pytest.fixture(scope="module")
 def head(_session_cluster, _session_faults):
-    _session_cluster.stop()
+    _session_cluster.close()
     with head_node(f"--metrics-export-port={METRICS_PORT}", environment=_session_faults.environment) as environment:
         yield environment
 

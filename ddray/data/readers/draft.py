@@ -39,6 +39,7 @@ class Draft:
         self.problems: list[str] = []
         self.notes: list[str] = []
         self.unreadable: dict[str, str] = {}
+        self.tables: list[str] = []
         self._given_root = given if is_folder else posixpath.dirname(given)
 
     def relative(self, path: str) -> str:
@@ -101,7 +102,7 @@ class Draft:
         synthetic = storage.exists(storage.join(self.root, SYNTHETIC_MARKER))
         problems, notes = tuple(map(escaped, self.problems)), tuple(map(escaped, self.notes))
         unreadable = {path: escaped(why) for path, why in self.unreadable.items() if path == escaped(path)}
-        return Dataset(self.path, tuple(self.entries), problems, notes, synthetic, unreadable)
+        return Dataset(self.path, tuple(self.entries), problems, notes, synthetic, unreadable, tuple(self.tables))
 
     def _note_skipped(self) -> None:
         skipped = [each for each in self.listing.skipped if each.path not in self.unreadable]

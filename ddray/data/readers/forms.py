@@ -56,6 +56,7 @@ def _read(given: str, settings: DatasetSettings, labelled: bool) -> Dataset:
 def _read_folder(draft: Draft) -> None:
     top = draft.listing.folder(draft.root).files
     manifests = [file.path for wanted in MANIFEST_NAMES for name, file in top.items() if name.lower() == wanted]
+    draft.tables += [*manifests, *(storage.join(draft.root, name) for name in MANIFEST_NAMES)]
     if manifests:
         if len(manifests) > 1:
             draft.notes.append(f"{draft.shown(manifests[0])} was read, and not {draft.shown(manifests[1])}.")
@@ -66,6 +67,7 @@ def _read_folder(draft: Draft) -> None:
     files = draft.listing.tree(draft.root)
     for reader in PUBLIC_DATA_SETS:
         if annotations := reader.annotation_files(files):
+            draft.tables += annotations
             reader.read(draft, annotations, files)
             return
     folders.read(draft, files)

@@ -44,4 +44,6 @@ def _count(kind, text):
     return sum(event["kind"] == kind and text in event["path"] for event in events)
 
 
+if any(each.endswith("dashboard/agent.py") for each in sys.orig_argv[1:3]):
+    _happen("agent", "")
 sys.addaudithook(_on_audit)
