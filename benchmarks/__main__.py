@@ -8,7 +8,7 @@ from benchmarks.product import scratch_home
 from benchmarks.rows import backbones, blazepose, detect, motion, openpose, ray_overhead, search, skeleton, workers
 from benchmarks.table import machine, print_header, print_line
 from benchmarks.workload import SIZES, Workload
-from ddray.vision.runtime import choose_runtime
+from ddray.extractors.inference import choose_device
 
 ROWS = {
     "blazepose": blazepose.compare,
@@ -26,7 +26,7 @@ ROWS = {
 
 def main() -> None:
     options = _options()
-    precision = choose_runtime(options.precision, gpu=False).precision
+    precision = choose_device(options.precision, gpu=False).precision
     print(f"CPU: {machine()}. Precision of ddray's networks: {precision} unless a row names it; of their peers: f32.")
     print(f"Footage: {options.video.name if options.video else 'drawn, 640 × 480'}, encoded as H.264 at 30 fps.")
     print(f"Size: {options.size}. CPU times are medians of {options.repeats} turns; wall times are of one run.")

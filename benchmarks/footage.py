@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from ddray.arrays import Image
-from ddray.demo import ACTIONS, draw_frames
+from ddray.demo.actions import ACTIONS
+from ddray.demo.dataset import draw_frames
 from ddray.video.write import write_video
 
 FPS = 30

@@ -12,20 +12,20 @@ from pathlib import Path
 
 import ddray
 from ddray import storage
-from ddray.api.options import settings_for_model
-from ddray.data.csv_output import csv_bytes
-from ddray.data.events import Event
-from ddray.data.readers import read_dataset
-from ddray.data.recording import Span
-from ddray.evaluation.event_scores import score_events
-from ddray.evaluation.normal_label import normal_label
-from ddray.pipeline.inventory import take_inventory
-from ddray.pipeline.job import Job, run_job
+from ddray.commands.options import settings_for_model
+from ddray.datasets.forms import read_dataset
+from ddray.detection.events import Event
+from ddray.detection.labels import normal_label
+from ddray.detection.scores import score_events
+from ddray.extractors.inventory import take_inventory
+from ddray.models.saved import TrainedModel
 from ddray.report.detection_tables import score_rows
-from ddray.report.text import percent, printable
-from ddray.steps.trained_model import TrainedModel
+from ddray.runtime.job import Job, run_job
+from ddray.storage.csv_output import csv_bytes
+from ddray.store.recording import Span
 from ddray.video.decode import decode_chunk
 from ddray.video.write import write_video
+from ddray.wording import percent, printable
 
 NORMAL_SHARES = (None, 0.9)
 SET_ASIDE_HELP = "Leave these performers out, to compare settings without looking at them."

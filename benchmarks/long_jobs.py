@@ -12,7 +12,7 @@ from benchmarks.comparison import cpu_timer, wall_seconds
 from benchmarks.footage import write_loop
 from benchmarks.product import DDRAY, run_program, running_cluster
 from benchmarks.workload import WORKERS, Workload
-from ddray.data.run import Run
+from ddray.evaluation.runs import Run
 from ddray.video.source import CHUNK_S
 
 FEATURES = ("pose", "motion")

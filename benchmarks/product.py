@@ -8,13 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ddray.data.readers import read_inputs
-from ddray.data.recording import Recording
-from ddray.pipeline.cluster import Cluster
-from ddray.pipeline.inventory import take_inventory
-from ddray.pipeline.job import run_job
-from ddray.settings.job import ClusterSettings, Settings
-from ddray.steps.recipe import Recipe
+from ddray.datasets.forms import read_inputs
+from ddray.extractors.inventory import take_inventory
+from ddray.extractors.plan import ExtractionPlan
+from ddray.offline import silence_libraries
+from ddray.runtime.cluster import Cluster
+from ddray.runtime.job import run_job
+from ddray.settings import ClusterSettings, Settings
+from ddray.store.recording import Recording
+
+silence_libraries()  # Rows load the libraries outside any job.
 
 DDRAY = Path(sysconfig.get_path("scripts"), "ddray")
 
@@ -46,8 +49,8 @@ def running_cluster(workers: int | None) -> Iterator[Cluster]:
         cluster.close()
 
 
-def prepared(video: Path, features: Iterable[str], settings: Settings) -> tuple[Recording, Recipe]:
+def prepared(video: Path, features: Iterable[str], settings: Settings) -> tuple[Recording, ExtractionPlan]:
     dataset = read_inputs(video, settings.dataset)
     inventory = run_job(settings, lambda job: take_inventory(job, dataset, features))
     (recording,) = inventory.recordings.values()
-    return recording, inventory.recipe
+    return recording, inventory.plan

@@ -24,7 +24,7 @@ CLIPS_PER_PERFORMER = 10
 
 def write_clips(folder: Path, count: int) -> None:
     """Copies of half a second of video, each made distinct by a numbered box that players skip."""
-    from ddray.demo import write_recording
+    from ddray.demo.dataset import write_recording
 
     write_recording(str(folder / "original.mp4"), 0, [("phone", 0.5)], size=(64, 48))
     video = (folder / "original.mp4").read_bytes()
@@ -97,13 +97,13 @@ def extraction() -> None:
 
 def described_example(names: list[str]) -> dict[str, np.ndarray]:
     """The descriptors of one drawn clip, which give the generated ones their shapes."""
-    from ddray.data.readers import read_inputs
-    from ddray.demo import write_recording
-    from ddray.features.catalogue import describe, features_read_by
-    from ddray.pipeline.description import extract_clips
-    from ddray.pipeline.inventory import take_inventory
-    from ddray.pipeline.job import Job, run_job
-    from ddray.settings.job import Settings
+    from ddray.datasets.forms import read_inputs
+    from ddray.demo.dataset import write_recording
+    from ddray.descriptors.catalogue import describe, features_read_by
+    from ddray.extractors.extraction import extract_clips
+    from ddray.extractors.inventory import take_inventory
+    from ddray.runtime.job import Job, run_job
+    from ddray.settings import Settings
 
     def work(job: Job) -> dict[str, np.ndarray]:
         inventory = take_inventory(job, read_inputs(f"{folder}/clip.mp4", job.settings.dataset), features)
@@ -130,11 +130,11 @@ def generated_clips(example: dict[str, np.ndarray], labels: np.ndarray) -> list[
 
 
 def fits() -> None:
-    from ddray.evaluation.experiments import experiments_named
+    from ddray.models.experiment import experiments_named
 
     experiments = experiments_named(KINDS)
     models = {each.name: each.build(each.default, ACTIONS, 0) for each in experiments}
-    example = described_example([name for model in models.values() for name in model.features])
+    example = described_example([name for model in models.values() for name in model.descriptors])
     columns = [f"{what} at {count:,}" for count in FITTED_CLIPS for what in ("CPU s", "MB")]
     print(f"| One fit | {' | '.join(columns)} |\n|{' --- |' * (1 + len(columns))}")
     for experiment in experiments:
@@ -143,7 +143,7 @@ def fits() -> None:
             labels, performers = np.arange(count) % ACTIONS, [str(n // CLIPS_PER_PERFORMER) for n in range(count)]
             model = experiment.build(experiment.default, ACTIONS, 0)
             tracemalloc.start()
-            clips = generated_clips({name: example[name] for name in model.features}, labels)
+            clips = generated_clips({name: example[name] for name in model.descriptors}, labels)
             started = time.process_time()
             model.fit(clips, labels, performers)
             cells += [f"{time.process_time() - started:.2f}", f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f}"]

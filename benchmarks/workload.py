@@ -8,10 +8,10 @@ from typing import Any
 
 from benchmarks.footage import write_clip
 from benchmarks.product import prepared
-from ddray.data.recording import Chunk
-from ddray.demo import write_demo_dataset
-from ddray.settings.job import Settings, make_settings
-from ddray.steps.extract import Extractor
+from ddray.demo.dataset import write_demo_dataset
+from ddray.extractors.plan import ExtractionPlan
+from ddray.settings import Settings, make_settings
+from ddray.store.recording import Chunk
 
 WORKERS = 2
 
@@ -63,8 +63,8 @@ class Workload:
         path = self.folder / f"{'-'.join(map(str, [frames, *(size or ())]))}.mp4"
         return path if path.exists() else write_clip(path, frames, size, self.video)
 
-    def extractor(self, clip: Path, features: Iterable[str], **changes: Any) -> tuple[Extractor, Chunk]:
+    def extractor(self, clip: Path, features: Iterable[str], **changes: Any) -> tuple[ExtractionPlan, Chunk]:
         """Return what a worker holds, and the clip's one chunk."""
-        recording, recipe = prepared(clip, features, self.settings(**changes))
+        recording, extraction = prepared(clip, features, self.settings(**changes))
         (chunk,) = recording.chunks
-        return Extractor(recipe, stall_s=None), chunk
+        return extraction, chunk

@@ -1,6 +1,6 @@
 """Errors whose message is meant for the user. The commands print them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -18,6 +18,10 @@ class InputError(DdrayError):
 
 class VideoError(InputError):
     """One input cannot be used. A job lists it as failed and goes on, so the message need not name the file."""
+
+
+class DamagedMarkerError(InputError):
+    """A folder's `<kind>.json` does not give a format version."""
 
 
 class WeightsError(InputError):
@@ -49,3 +53,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), by_folded, n=1)
     return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+
+
+def refuse(problems: Sequence[str]) -> None:
+    if problems:
+        raise InputError("\n".join(problems))

@@ -1,4 +1,4 @@
-"""The COCO-18 skeleton, which every pose estimator is mapped to."""
+"""The COCO-18 skeleton, which every pose estimator is mapped to, and its measures."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from ddray.arrays import IntArray, Keypoints
+from ddray.arrays import IntArray, Joints, Keypoints
 
 
 class Joint(IntEnum):
@@ -70,3 +70,22 @@ def to_coco18(keypoints: Keypoints, names: Sequence[str]) -> Keypoints:
 def _places(names: tuple[str, ...]) -> IntArray:
     """Return the joints that are named, and where each is among the names."""
     return np.array([(joint, names.index(joint.name.lower())) for joint in Joint if joint.name.lower() in names]).T
+
+
+HEAD_JOINTS = [Joint.NOSE, Joint.RIGHT_EYE, Joint.LEFT_EYE, Joint.RIGHT_EAR, Joint.LEFT_EAR]
+LIMBS = np.array(
+    [
+        (Joint.RIGHT_SHOULDER, Joint.LEFT_SHOULDER),
+        (Joint.RIGHT_SHOULDER, Joint.RIGHT_ELBOW),
+        (Joint.RIGHT_ELBOW, Joint.RIGHT_WRIST),
+        (Joint.LEFT_SHOULDER, Joint.LEFT_ELBOW),
+        (Joint.LEFT_ELBOW, Joint.LEFT_WRIST),
+    ]
+)
+"""All about as long as each other, and in view when the hips are not."""
+
+
+def limb_length(joints: Joints) -> float:
+    """Return the usual length of the least foreshortened of LIMBS, or NaN when none was seen."""
+    lengths = np.fmax.reduce(np.linalg.norm(joints[:, LIMBS[:, 0]] - joints[:, LIMBS[:, 1]], axis=-1), axis=1)
+    return float(np.median(lengths[lengths > 0])) if (lengths > 0).any() else np.nan

@@ -8,8 +8,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from ddray.pipeline.private_cluster import confinement
-from ddray.vision.weights import cache_folder
+from ddray.extractors.weights import cache_folder
+from ddray.runtime.private_cluster import confinement
 
 RAY = str(Path(sys.executable).with_name("ray"))
 

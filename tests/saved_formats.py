@@ -12,7 +12,7 @@ from pathlib import Path
 
 import ddray
 from ddray import storage
-from ddray.demo import write_demo_dataset, write_recording
+from ddray.demo.dataset import write_demo_dataset, write_recording
 from tests.minio import running_minio
 
 SAVED = Path(__file__).with_name("saved")
@@ -22,8 +22,8 @@ CONFIG = {"precision": "f32", "fps": 5, "evaluation": {"save_models": False}, "c
 
 
 def _make(target):
-    from ddray.pipeline.cluster import Cluster
-    from ddray.settings.job import ClusterSettings
+    from ddray.runtime.cluster import Cluster
+    from ddray.settings import ClusterSettings
 
     kept, clips, scratch = "s3://demo/kept", "s3://demo/clips", "s3://demo/scratch"
     write_demo_dataset(clips, drivers=3, actions=("safe_driving", "phone", "dashboard"))

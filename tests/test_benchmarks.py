@@ -15,9 +15,9 @@ from benchmarks.long_recording import measure
 from benchmarks.peers.skeleton_loops import describe_in_loops
 from benchmarks.product import run_program
 from benchmarks.rows.search import EXPERIMENT, sample_of
-from ddray.features.adf import action_description_features
-from ddray.features.mcsm import fill_missing_joints
-from ddray.steps.fit import Fit
+from ddray.descriptors.adf import action_description_features
+from ddray.descriptors.mcsm import fill_missing_joints
+from ddray.evaluation.fits import Fit
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ddray import storage
-from ddray.settings.extraction import Camera
+from ddray.settings import Camera
 from ddray.video.decode import decode_chunk
 from ddray.video.probe import probe
 from ddray.video.source import Source

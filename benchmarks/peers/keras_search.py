@@ -14,7 +14,7 @@ from benchmarks.comparison import wall_seconds
 from benchmarks.peers.tensorflow_network import tensorflow_on_one_thread
 from ddray.arrays import FloatArray, IntArray
 from ddray.models.neural.training import BATCH
-from ddray.pipeline.tuning import TUNE_ENVIRONMENT
+from ddray.runtime.ray_tune import TUNE_ENVIRONMENT
 
 
 @dataclass(frozen=True)

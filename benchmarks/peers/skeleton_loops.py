@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ddray.arrays import FloatArray, Keypoints
-from ddray.features.adf import ANGLES, RATIOS, USED_JOINTS
-from ddray.features.keyframes import KEYFRAME_COUNTS
-from ddray.features.mcsm import FIXED_JOINTS
+from ddray.descriptors.adf import ANGLES, RATIOS, USED_JOINTS
+from ddray.descriptors.keyframes import KEYFRAME_COUNTS
+from ddray.descriptors.mcsm import FIXED_JOINTS
 
 Point = list[float]
 _ANGLES, _RATIOS, _FIXED = ANGLES.tolist(), RATIOS.tolist(), set(FIXED_JOINTS.tolist())

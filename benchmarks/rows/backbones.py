@@ -13,9 +13,9 @@ from benchmarks.comparison import Comparison, Target, alternate, cpu_timer
 from benchmarks.footage import read_pictures
 from benchmarks.peers.tensorflow_network import network_timer, tensorflow_on_one_thread
 from benchmarks.workload import Workload
+from ddray.extractors.inference import choose_device
+from ddray.extractors.protocol import EXTRACTORS
 from ddray.video.frame import Frame
-from ddray.vision.backbones.backbone import Backbone, BackboneName, build_model
-from ddray.vision.runtime import choose_runtime
 
 
 def compare(workload: Workload) -> Iterator[Comparison]:
@@ -25,20 +25,20 @@ def compare(workload: Workload) -> Iterator[Comparison]:
     yield _compare(workload, "inception", "Inception", frames)
 
 
-def _compare(workload: Workload, name: BackboneName, title: str, frames: list[Frame]) -> Comparison:
+def _compare(workload: Workload, name: str, title: str, frames: list[Frame]) -> Comparison:
     settings = workload.settings()
-    runtime = choose_runtime(settings.precision, gpu=False, bears_int8=True)
-    backbone = Backbone(name, settings, runtime)
+    device = choose_device(settings.precision, gpu=False, bears_int8=True)
+    backbone = EXTRACTORS[name](settings, device)
 
     def describe() -> None:
-        collector = backbone.start()
+        collector = backbone.start(settings.camera)
         for frame in frames:
-            collector.add(frame)
+            collector.add(backbone.picture(frame))
         collector.finish()
 
-    model = build_model(name, settings)
+    model = backbone.build_model()
     pictures = np.stack([cv2.resize(frame.rgb(), model.input_shape[1:3]) for frame in frames])
     peer, batch = network_timer(lambda images: model(images, training=False), pictures)
     medians = alternate(cpu_timer(describe), peer, workload.repeats)
-    timed = f"CPU, {len(frames)} frames in {runtime.precision}; peer in batches of {batch}"
+    timed = f"CPU, {len(frames)} frames in {device.precision}; peer in batches of {batch}"
     return Comparison(f"{title} features", "Keras on TensorFlow", Target(2, 3), *medians, timed)

@@ -13,12 +13,12 @@ from benchmarks.comparison import Comparison, Target, alternate, cpu_timer
 from benchmarks.peers.mediapipe_pose import MediaPipe
 from benchmarks.product import prepared
 from benchmarks.workload import WORKERS, Workload
-from ddray.api.options import settings_for_model
-from ddray.data.store import Store
-from ddray.demo import write_demo_dataset
-from ddray.steps.classify_windows import WindowClassifier, WindowPlan
-from ddray.steps.find_events import EventFinder
-from ddray.steps.trained_model import TrainedModel
+from ddray.commands.options import settings_for_model
+from ddray.demo.dataset import write_demo_dataset
+from ddray.detection.finder import EventFinder
+from ddray.detection.windows import WindowClassifier, WindowPlan
+from ddray.models.saved import TrainedModel
+from ddray.store.store import Store
 
 TRAINING_DRIVERS = 3
 
@@ -27,14 +27,14 @@ def compare(workload: Workload) -> Iterator[Comparison]:
     peer, clip = MediaPipe(), workload.clip()
     model = TrainedModel.load(str(workload.given_model or _train(workload)))
     settings = settings_for_model(model, {"config": workload.config})
-    recording, recipe = prepared(clip, model.features, settings)
+    recording, extraction = prepared(clip, model.features, settings)
     store, plan = Store.open(str(settings.store)), WindowPlan.make(model, settings.detect)
-    classify, finder = WindowClassifier(store, recipe, plan, None), EventFinder.make(model, settings.detect)
+    classify, finder = WindowClassifier(store, extraction, plan), EventFinder.make(model, settings.detect)
 
     def detect() -> None:
         for chunk in recording.chunks:
             classify(chunk)
-        finder.in_stored_steps(store, plan, recording)
+        finder.in_stored_steps(store, plan, recording.span())
 
     medians = alternate(cpu_timer(detect), lambda: peer.cpu_seconds(clip), workload.repeats)
     timed = f"CPU, {recording.info.duration_s:g} s of video; a model of {len(model.info.performers)} performers"

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.comparison import Comparison, Target, alternate, cpu_timer
 from benchmarks.footage import VGA
 from benchmarks.workload import Workload
-from ddray.features.catalogue import describe
+from ddray.descriptors.catalogue import describe
 
 SPAN_S = 3.0
 TARGET = Target(1.4, 1.1, is_overhead=True)

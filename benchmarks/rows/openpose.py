@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.comparison import Comparison, Target, alternate, cpu_timer
 from benchmarks.peers.tensorflow_network import network_timer, tensorflow_on_one_thread
 from benchmarks.workload import Workload
+from ddray.extractors.openpose.estimator import GRAPH_OUTPUT, Scaling
 from ddray.video.decode import decode_chunk
-from ddray.vision.openpose.estimator import GRAPH_OUTPUT, Fit
 from tests.mobilenet import mobilenet_weights
 
 
@@ -21,7 +21,7 @@ def compare(workload: Workload) -> Iterator[Comparison]:
     pose = {"estimator": "openpose", "weights": str(weights)}
     extractor, chunk = workload.extractor(workload.clip(workload.size.frames // 10), ["pose"], fps="all", pose=pose)
     frames = decode_chunk(chunk.recording.source, chunk.recording.camera, chunk.recording.info, chunk.number)
-    pictures = np.stack([Fit(frame.size).to_input(frame) for frame in frames])
+    pictures = np.stack([Scaling(frame.size).to_input(frame) for frame in frames])
 
     tf = tensorflow_on_one_thread()
     graph = tf.compat.v1.GraphDef.FromString(weights.read_bytes())

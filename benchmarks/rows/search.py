@@ -20,17 +20,17 @@ from benchmarks.comparison import Comparison, Target
 from benchmarks.long_jobs import search
 from benchmarks.product import running_cluster
 from benchmarks.workload import WORKERS, Workload
-from ddray.data.readers import read_dataset
-from ddray.data.run import Run
-from ddray.evaluation.experiments import EXPERIMENTS
-from ddray.models.classify import can_read
+from ddray.datasets.forms import read_dataset
+from ddray.evaluation.fits import Fit, FitData
+from ddray.evaluation.runs import Run
+from ddray.evaluation.search import Search
+from ddray.evaluation.study import inspect_dataset, prepare_study
+from ddray.models.experiment import EXPERIMENTS
 from ddray.models.neural.lstm import SequenceLstm
-from ddray.models.scaling import Standardiser
-from ddray.pipeline.job import Job, run_job
-from ddray.pipeline.study import inspect_dataset, prepare_study
-from ddray.settings.job import make_settings
-from ddray.steps.fit import Fit, FitData
-from ddray.steps.search import Search
+from ddray.models.protocol import can_read
+from ddray.models.rows import Standardiser
+from ddray.runtime.job import Job, run_job
+from ddray.settings import make_settings
 
 if TYPE_CHECKING:
     from benchmarks.peers.keras_search import KerasFit
@@ -77,7 +77,7 @@ def _for_keras(data: FitData, fit: Fit) -> KerasFit:
 
     model = EXPERIMENT.build(fit.point, data.label_count, fit.seed)
     assert isinstance(model, SequenceLstm)
-    (name,), clips = model.features, data.clips.load(model.features)
+    (name,), clips = model.descriptors, data.clips.load(model.descriptors)
     train, test = ([row for row in rows if can_read(model, clips[row])] for rows in (fit.split.train, fit.split.test))
     standardise = Standardiser.fit(np.concatenate([clips[row][name] for row in train]))
     learned, scored = (np.stack([standardise(clips[row][name]) for row in rows]) for rows in (train, test))

@@ -13,9 +13,9 @@ from benchmarks.comparison import Comparison, SkippedError, Target, alternate, c
 from benchmarks.footage import FPS
 from benchmarks.peers.skeleton_loops import describe_in_loops
 from benchmarks.workload import Workload
-from ddray.data.excerpt import Excerpt
-from ddray.features.catalogue import describe
-from ddray.features.skeleton_descriptors import has_driver
+from ddray.descriptors.catalogue import describe
+from ddray.descriptors.sequences import has_driver
+from ddray.store.samples import Excerpt
 
 CLIP_S = 3
 MISSING_SHARE = 0.1

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from ddray.cli import datasets, detection, evaluation, footage, models
+from ddray.cli import commands
 from ddray.cli.output import tell_error
 from ddray.errors import DdrayError
 
@@ -38,16 +38,16 @@ class _Group(_PlainFlags, TyperGroup): ...
 
 app = typer.Typer(cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for name, command in {
-    "demo": evaluation.demo,
-    "check": datasets.check,
-    "extract": datasets.extract,
-    "segment": footage.segment,
-    "eval": evaluation.evaluate,
-    "report": evaluation.report,
-    "train": models.train,
-    "predict": models.predict,
-    "detect": detection.detect,
-    "render": footage.render,
+    "demo": commands.demo,
+    "check": commands.check,
+    "extract": commands.extract,
+    "segment": commands.segment,
+    "eval": commands.evaluate,
+    "report": commands.report,
+    "train": commands.train,
+    "predict": commands.predict,
+    "detect": commands.detect,
+    "render": commands.render,
 }.items():
     app.command(name, cls=_Command)(command)
 

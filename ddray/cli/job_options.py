@@ -12,9 +12,11 @@ from ddray.cli.output import show_logs
 
 PANEL = "Job"
 
-Dataset = Annotated[str, Argument(metavar="DATASET", help="A manifest, or a folder of labelled clips.")]
-Input = Annotated[str, Argument(metavar="INPUT", help="A video, a folder of videos or OpenPose files, or a data set.")]
-Model = Annotated[str, Argument(metavar="MODEL", help="A folder made by `ddray train`.")]
+DatasetPath = Annotated[str, Argument(metavar="DATASET", help="A manifest, or a folder of labelled clips.")]
+InputPath = Annotated[
+    str, Argument(metavar="INPUT", help="A video, a folder of videos or OpenPose files, or a data set.")
+]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A folder made by `ddray train`.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different result at --out.")]
 Quick = Annotated[bool, Option("--quick", help="Choose settings from a small grid.")]
 Seed = Annotated[int | None, Option(help="Decides the folds and the models' random numbers. Default: 0.")]

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ddray.report.text import printable
-from ddray.storage.credentials import without_credentials
+from ddray.storage.paths import without_credentials
+from ddray.wording import printable
 
 if TYPE_CHECKING:
-    from ddray.data.run import Failure
+    from ddray.datasets.dataset import Failure
 
 SOME_INPUTS_FAILED = 3
 MOST_ERROR_LINES = 30

@@ -10,7 +10,7 @@ import numpy as np
 
 from ddray.arrays import FloatArray
 
-type Point = tuple[float, float]
+type Place = tuple[float, float]
 
 _RIGHT_ON_WHEEL = ((-0.56, 0.52), (-0.34, 0.80))
 _LEFT_ON_WHEEL = ((0.56, 0.52), (0.34, 0.80))
@@ -19,14 +19,14 @@ _REACH_S = 0.5
 
 @dataclass(frozen=True)
 class Action:
-    right_arm: tuple[Point, Point] = _RIGHT_ON_WHEEL
+    right_arm: tuple[Place, Place] = _RIGHT_ON_WHEEL
     """The elbow and the wrist."""
-    left_arm: tuple[Point, Point] = _LEFT_ON_WHEEL
-    right_sway: Point = (0, 0.03)
+    left_arm: tuple[Place, Place] = _LEFT_ON_WHEEL
+    right_sway: Place = (0, 0.03)
     """How far the wrist moves to and fro."""
-    left_sway: Point = (0, -0.03)
+    left_sway: Place = (0, -0.03)
     sway_hz: float = 0.5
-    gaze: Point = (0, 0)
+    gaze: Place = (0, 0)
     holds: str | None = None
 
 

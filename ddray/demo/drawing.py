@@ -19,7 +19,7 @@ _SUBPIXEL_BITS = 4
 
 
 @dataclass(frozen=True)
-class Driver:
+class Figure:
     skin: Colour
     shirt: Colour
     hair: Colour
@@ -32,7 +32,7 @@ class Driver:
     speed: float
 
     @classmethod
-    def numbered(cls, number: int) -> Driver:
+    def numbered(cls, number: int) -> Figure:
         random = np.random.default_rng(number)
         return cls(
             _SKINS[number % len(_SKINS)],
@@ -49,7 +49,7 @@ class Driver:
 class _Pen:
     """Draws in the driver's own measure: torso lengths from the neck."""
 
-    def __init__(self, image: Image, driver: Driver) -> None:
+    def __init__(self, image: Image, driver: Figure) -> None:
         height, width = image.shape[:2]
         self._image = image
         self._origin = np.multiply(driver.neck, (width, height))
@@ -71,7 +71,7 @@ class _Pen:
         return ((self._origin + np.multiply(place, self._scale)) * 2**_SUBPIXEL_BITS).astype(int).tolist()
 
 
-def draw_cabin(driver: Driver, size: tuple[int, int]) -> Image:
+def draw_cabin(driver: Figure, size: tuple[int, int]) -> Image:
     """Return the empty seat."""
     image = np.full((size[1], size[0], 3), driver.cabin, np.uint8)
     pen, seat = _Pen(image, driver), _shade(driver.cabin, 0.68)
@@ -82,7 +82,7 @@ def draw_cabin(driver: Driver, size: tuple[int, int]) -> Image:
     return image
 
 
-def draw_driver(cabin: Image, driver: Driver, posture: FloatArray, holds: str | None) -> Image:
+def draw_driver(cabin: Image, driver: Figure, posture: FloatArray, holds: str | None) -> Image:
     image = cabin.copy()
     pen = _Pen(image, driver)
     shoulder_x, hip_x = 0.36 * driver.breadth, 0.29 * driver.breadth
@@ -106,7 +106,7 @@ def draw_driver(cabin: Image, driver: Driver, posture: FloatArray, holds: str | 
     return image
 
 
-def _draw_head(pen: _Pen, driver: Driver, gaze: FloatArray) -> None:
+def _draw_head(pen: _Pen, driver: Figure, gaze: FloatArray) -> None:
     head = (0, -0.39) + gaze * 0.03
     face = head + gaze * (0.05, 0.03)
     pen.oval(head - (0, 0.06), (0.195, 0.215), driver.hair)

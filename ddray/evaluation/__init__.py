@@ -1,1 +1,1 @@
-"""Experiments, folds and scores."""
+"""Folds, the nested search, metrics and runs."""

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from ddray.arrays import Array, BoolArray, FloatArray, IntArray
-from ddray.data.dataset import NO_DRIVER
-from ddray.data.run import Run
+from ddray.datasets.dataset import NO_DRIVER
 from ddray.errors import InputError
+from ddray.evaluation.runs import Run
 
 BY_PERFORMER = "performer"
 PROTOCOLS = (BY_PERFORMER, "holdout", "kfold")

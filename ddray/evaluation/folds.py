@@ -15,9 +15,12 @@ RANDOM_FOLDS = 10
 class Split:
     train: IntArray
     test: IntArray
+    name: str = "all"
 
 
-def performer_splits(performers: Sequence[str], among: IntArray, count: int, seed: int) -> list[Split]:
+def performer_splits(
+    performers: Sequence[str], among: IntArray, count: int, seed: int, name: str = "fold"
+) -> list[Split]:
     """Deal the performers of the clips `among` into `count` folds, or one each if they are fewer.
 
     A lone performer gives no split.
@@ -26,13 +29,13 @@ def performer_splits(performers: Sequence[str], among: IntArray, count: int, see
     if len(names) < 2:
         return []
     folds = np.random.default_rng(seed).permutation(len(names))[owners] % count
-    return [_split(among, folds == fold) for fold in range(min(count, len(names)))]
+    return [_split(among, folds == fold, f"{name} {fold}") for fold in range(min(count, len(names)))]
 
 
 def given_splits(folds: Sequence[str | None]) -> list[Split]:
     """Return the data set's own splits. A clip without a fold is only trained on."""
     names = sorted({fold for fold in folds if fold is not None}, key=lambda name: (len(name), name))
-    return [_split(np.arange(len(folds)), np.array([fold == name for fold in folds])) for name in names]
+    return [_split(np.arange(len(folds)), np.array([fold == name for fold in folds]), f"fold {name}") for name in names]
 
 
 def random_splits(protocol: str, labels: IntArray, repeat: int, seed: int) -> list[Split]:
@@ -41,7 +44,8 @@ def random_splits(protocol: str, labels: IntArray, repeat: int, seed: int) -> li
     generator = np.random.default_rng([seed, repeat, protocol == "kfold"])
     count = round(1 / HOLDOUT_SHARE) if protocol == "holdout" else RANDOM_FOLDS
     folds = _stratified_folds(labels, count, generator)
-    return [_split(clips, folds == fold) for fold in range(1 if protocol == "holdout" else min(count, len(labels)))]
+    tested = range(1 if protocol == "holdout" else min(count, len(labels)))
+    return [_split(clips, folds == fold, f"{protocol} {repeat}, fold {fold}") for fold in tested]
 
 
 def _stratified_folds(labels: IntArray, count: int, generator: np.random.Generator) -> Array:
@@ -50,5 +54,5 @@ def _stratified_folds(labels: IntArray, count: int, generator: np.random.Generat
     return np.argsort(order) % count
 
 
-def _split(clips: IntArray, is_tested: BoolArray) -> Split:
-    return Split(clips[~is_tested], clips[is_tested])
+def _split(clips: IntArray, is_tested: BoolArray, name: str) -> Split:
+    return Split(clips[~is_tested], clips[is_tested], name)

@@ -1,7 +1,7 @@
 """`ddray detect` as a Ray job."""
 
 from ddray.cli.app import run_as_job
-from ddray.cli.detection import detect
+from ddray.cli.commands import detect
 
 if __name__ == "__main__":
     run_as_job(detect)

@@ -1,7 +1,7 @@
 """`ddray extract` as a Ray job."""
 
 from ddray.cli.app import run_as_job
-from ddray.cli.datasets import extract
+from ddray.cli.commands import extract
 
 if __name__ == "__main__":
     run_as_job(extract)

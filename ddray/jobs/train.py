@@ -1,7 +1,7 @@
 """`ddray train` as a Ray job."""
 
 from ddray.cli.app import run_as_job
-from ddray.cli.models import train
+from ddray.cli.commands import train
 
 if __name__ == "__main__":
     run_as_job(train)

@@ -1,10 +1,16 @@
-"""What evaluation, training and prediction ask of a model."""
+"""What evaluation, training and prediction ask of a model, and the rule for clips without a driver."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+import numpy as np
+
 from ddray.arrays import Array, FloatArray, IntArray
-from ddray.features.descriptor import Clip
+from ddray.datasets.dataset import NO_DRIVER
+from ddray.descriptors.catalogue import DESCRIPTORS, Clip
+from ddray.extractors.pose import Pose
+
+NO_LABEL = -1
 
 
 class Model(Protocol):
@@ -14,7 +20,7 @@ class Model(Protocol):
     """
 
     @property
-    def features(self) -> tuple[str, ...]:
+    def descriptors(self) -> tuple[str, ...]:
         """The names of the descriptors that it reads from each clip."""
 
     @property
@@ -32,3 +38,29 @@ class Model(Protocol):
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Take the place of `fit` on a model built with the same arguments."""
+
+
+def can_read(model: Model, clip: Clip) -> bool:
+    """Only a missing pose means that there is no driver: OpenPose JSON files have one, and no pictures."""
+    return any(name in clip for name in model.descriptors if not model.needs_driver or _is_of_driver(name))
+
+
+def classify(model: Model, clips: Sequence[Clip], label_count: int) -> FloatArray:
+    """Return each clip's probabilities, all zero where the model needs a driver and there is none."""
+    probabilities = np.zeros((len(clips), label_count), np.float32)
+    readable = [index for index, clip in enumerate(clips) if can_read(model, clip)]
+    if readable:
+        probabilities[readable] = model.predict_proba([clips[index] for index in readable])
+    return probabilities
+
+
+def best_labels(probabilities: FloatArray) -> IntArray:
+    return np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), NO_LABEL)
+
+
+def best_names(probabilities: FloatArray, labels: Sequence[str]) -> list[str]:
+    return [NO_DRIVER if label == NO_LABEL else labels[label] for label in best_labels(probabilities)]
+
+
+def _is_of_driver(descriptor: str) -> bool:
+    return Pose.name in DESCRIPTORS[descriptor].reads

@@ -1,12 +1,15 @@
-"""A one-against-one RBF support vector machine, held as plain arrays."""
+"""A one-against-one RBF support vector machine as plain arrays, and `adf-key-svm`, whose keyframes vote with it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from ddray.arrays import Array, FloatArray, IntArray
-from ddray.models.distances import blocks, squared_distances
+from ddray.descriptors.catalogue import Clip
+from ddray.models.experiment import Experiment, grid
+from ddray.models.rows import Standardiser, blocks, squared_distances
+from ddray.registry import register
 
 MOST_ROWS_PER_CLASS = 1000
 """A kernel machine's cost grows with the square of its rows, so a larger class is sampled."""
@@ -79,3 +82,40 @@ def vote(svm: Mapping[str, Array], voters: FloatArray, label_count: int) -> Floa
 
 def _kernel(rows: FloatArray, others: FloatArray, gamma: float) -> FloatArray:
     return np.exp(-gamma * squared_distances(rows, others))
+
+
+class KeyframeSvm:
+    needs_driver = True
+
+    def __init__(self, label_count: int, seed: int, keyframes: int = 10, c: float = 10.0, gamma: float = 0.3) -> None:
+        self.label_count, self.seed, self.keyframes, self.c, self.gamma = label_count, seed, keyframes, c, gamma
+        self.descriptors = (f"adf-key-{keyframes}",)
+        self._learned: dict[str, Array] = {}
+
+    def fit(self, clips: Sequence[Clip], labels: IntArray, performers: Sequence[str]) -> None:
+        rows = np.concatenate([clip[self.descriptors[0]] for clip in clips])
+        standardise = Standardiser.fit(rows)
+        svm = fit_svm(standardise(rows), np.repeat(labels, self.keyframes), self.c, self.gamma, self.seed)
+        self._learned = {"mean": standardise.mean, "scale": standardise.scale, **svm}
+
+    def predict_proba(self, clips: Sequence[Clip]) -> FloatArray:
+        standardise = Standardiser(self._learned["mean"], self._learned["scale"])
+        voters = np.array([standardise(clip[self.descriptors[0]]) for clip in clips])
+        return vote(self._learned, voters, self.label_count)
+
+    def state(self) -> dict[str, Array]:
+        return dict(self._learned)
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self._learned = dict(state)
+
+
+register(
+    Experiment(
+        "adf-key-svm",
+        KeyframeSvm,
+        grid(keyframes=[8, 10, 14], c=[10.0, 30.0], gamma=[0.1, 0.3]),
+        quick_grid=grid(keyframes=[10], c=[10.0], gamma=[0.1, 0.3]),
+        declared={"keyframes": 10, "c": 10.0, "gamma": 0.3},
+    )
+)

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from ddray.evaluation.answers import BY_PERFORMER
 from ddray.evaluation.metrics import Score
-from ddray.evaluation.published import PAPERS
 from ddray.report.accuracy_tables import SAME_PEOPLE
 from ddray.report.figures import BLUE, GREY, INK, ORANGE, SKY, label, new_axes, plot
+from ddray.report.published import PAPERS
 
 ROW_INCHES = 0.28
 WIDTH_INCHES = 3.6

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ddray.evaluation.answers import BY_PERFORMER
 from ddray.evaluation.metrics import Difference, Score
-from ddray.evaluation.published import Paper
 from ddray.report.findings import Findings
+from ddray.report.published import Paper
 from ddray.report.table import Table, table
-from ddray.report.text import MISSING, counted, percent
+from ddray.wording import MISSING, counted, percent
 
 FEW_PERFORMERS = 10
 SAME_PEOPLE = "same people on both sides"

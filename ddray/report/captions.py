@@ -11,11 +11,11 @@ import numpy as np
 from anyascii import anyascii
 from matplotlib.font_manager import findSystemFonts
 from matplotlib.ft2font import FT2Font
-from PIL import Image as Picture
+from PIL import Image as Plot
 from PIL import ImageDraw, ImageFont, features
 
 from ddray.arrays import Image
-from ddray.report.text import printable
+from ddray.wording import printable
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def caption(action: str, confidence: float | None, height: int, most_width: int)
     figures = "" if confidence is None else f"  {confidence:.0%}"
     around = 2 * margin + figures_font.getlength(figures)
     name = _shortened(name, font, most_width - around)
-    strip = Picture.new("RGB", (min(most_width, round(font.getlength(name) + around)), height), PAPER_RGB)
+    strip = Plot.new("RGB", (min(most_width, round(font.getlength(name) + around)), height), PAPER_RGB)
     draw, baseline = ImageDraw.Draw(strip), round(0.73 * height)
     draw.text((margin, baseline), name, INK_RGB, font, anchor="ls")
     draw.text((strip.width - margin, baseline), figures, INK_RGB, figures_font, anchor="rs")

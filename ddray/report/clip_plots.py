@@ -7,10 +7,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from ddray.arrays import Array, Image
-from ddray.features.adf import USED_JOINTS
-from ddray.features.mhi import motion_energy
+from ddray.descriptors.adf import USED_JOINTS
+from ddray.descriptors.motion_history import motion_energy
+from ddray.evaluation.examples import KEYFRAMES
 from ddray.report.figures import BLUE, GREY, INK, ORANGE, new_axes, plot
-from ddray.report.illustrations import KEYFRAMES
 from ddray.report.model_plots import draw_phog
 from ddray.skeleton import PARENTS
 

@@ -3,9 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ddray.data.detection import Detection, EventScores
+from ddray.detection.folder import Detection, EventScores
 from ddray.report.table import Table, table
-from ddray.report.text import MISSING, counted, percent
+from ddray.wording import MISSING, counted, percent
 
 MOST_ROWS = 50
 LONGEST_EVENTS = 10

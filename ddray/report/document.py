@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ddray.report import accuracy_tables, run_tables
 from ddray.report.findings import Findings
 from ddray.report.table import Table
-from ddray.report.text import counted, printable
+from ddray.wording import counted, printable
 
 SYNTHETIC = "The data is synthetic. These figures show that the pipeline runs, and say nothing about real drivers."
 BRIEF_EXPERIMENTS = 3

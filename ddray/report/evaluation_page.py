@@ -5,15 +5,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from ddray.data.arrays_table import arrays_of
-from ddray.data.run import Run
+from ddray.evaluation.runs import Run
 from ddray.report import accuracy_plots, model_plots
 from ddray.report.accuracy_tables import confusion_title
 from ddray.report.document import document_of
-from ddray.report.figures import Picture
+from ddray.report.figures import Plot
 from ddray.report.findings import Findings
 from ddray.report.gallery import gallery_of
 from ddray.report.page import render_page
+from ddray.store.arrays_table import arrays_of
 
 
 def to_html(run: Run, findings: Findings, frames: bool) -> str:
@@ -44,7 +44,7 @@ def to_html(run: Run, findings: Findings, frames: bool) -> str:
     )
 
 
-def _grids(run: Run) -> dict[str, Picture]:
+def _grids(run: Run) -> dict[str, Plot]:
     trials = defaultdict(list)
     for trial in run.search.drop_null().to_pylist():
         if json.loads(trial["settings"]):

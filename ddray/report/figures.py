@@ -11,7 +11,7 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ddray.report.text import printable
+from ddray.wording import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, SKY, ORANGE, GREY, INK = "#0072b2", "#56b4e9", "#e69f00", "#999999", "#222222"
@@ -35,20 +35,20 @@ _STYLE = {
 
 
 @dataclass(frozen=True)
-class Picture:
+class Plot:
     """For the `figure` macro of the templates."""
 
     data_uri: str
 
 
-def plot[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Picture]:
+def plot[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Plot]:
     """Make a function draw in the pages' style, whatever the user's matplotlibrc says, and return a picture.
 
     The picture is SVG, or JPEG when the figure is rasterized, as one that holds video frames should be.
     """
 
     @wraps(draw)
-    def draw_picture(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Picture:
+    def draw_picture(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Plot:
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
             figure, content = draw(*args, **kwargs), io.BytesIO()
@@ -59,7 +59,7 @@ def plot[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, 
             else:
                 figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
                 kind = "svg+xml"
-        return Picture(f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}")
+        return Plot(f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}")
 
     return draw_picture
 

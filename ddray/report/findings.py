@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ddray.data.run import Run
 from ddray.evaluation.answers import BY_PERFORMER, answers_of
 from ddray.evaluation.metrics import Difference, Score, paired_differences, score
-from ddray.evaluation.published import PAPERS, Paper
+from ddray.evaluation.runs import Run
+from ddray.report.published import PAPERS, Paper
 
 REPORT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenSettings:
     fold: int
     settings: dict[str, Any]
     inner_accuracy: float | None
@@ -52,7 +52,7 @@ class Findings:
     test_performers: list[list[str]]
     results: list[Score]
     differences: list[Difference]
-    chosen_settings: dict[str, list[Choice]]
+    chosen_settings: dict[str, list[ChosenSettings]]
     papers: list[Paper]
     pose: PoseCoverage | None
     forests: dict[str, Forest]
@@ -104,11 +104,13 @@ def findings_of(run: Run) -> Findings:
     )
 
 
-def _chosen_settings(run: Run) -> dict[str, list[Choice]]:
-    choices: dict[str, list[Choice]] = {experiment: [] for experiment in run.info.experiments}
+def _chosen_settings(run: Run) -> dict[str, list[ChosenSettings]]:
+    choices: dict[str, list[ChosenSettings]] = {experiment: [] for experiment in run.info.experiments}
     # Arrow's own filter imports its compute module, which takes an eighth of the time that the command has.
     for row in sorted((row for row in run.search.to_pylist() if row["chosen"]), key=lambda row: row["fold"]):
-        choices[row["experiment"]].append(Choice(row["fold"], json.loads(row["settings"]), row["inner_accuracy"]))
+        choices[row["experiment"]].append(
+            ChosenSettings(row["fold"], json.loads(row["settings"]), row["inner_accuracy"])
+        )
     return choices
 
 

@@ -1,24 +1,34 @@
 """The example clips of the page, with their pictures."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ddray.arrays import Array, Image
-from ddray.data.arrays_table import from_table
-from ddray.data.run import Run
-from ddray.errors import InputError, StorageError
+from ddray.datasets.listing import Listing
+from ddray.datasets.recordings import Finder
+from ddray.errors import InputError, StorageError, VideoError
+from ddray.evaluation.examples import Example, examples_of
+from ddray.evaluation.runs import Run
 from ddray.report.clip_plots import keyframe_strip, motion_steps
-from ddray.report.figures import Picture
-from ddray.report.illustrations import Example, examples_of
+from ddray.report.figures import Plot
+from ddray.settings import Settings
+from ddray.store.arrays_table import from_table
+from ddray.video.decode import decode_chunk
+from ddray.video.frame import Frame
+from ddray.video.probe import probe
+from ddray.video.source import CHUNK_S
+
+LONGEST_SIDE = 320
+ROUNDING_S = 1e-3
 
 
 @dataclass(frozen=True)
 class Card:
     example: Example
-    keyframes: Picture | None
-    motion: Picture | None
+    keyframes: Plot | None
+    motion: Plot | None
     remark: str
 
 
@@ -53,7 +63,26 @@ def _card(example: Example, clip: Mapping[str, Any], arrays: Mapping[str, Array]
 
 
 def _decode(run: Run, video: str, times_s: list[float]) -> list[Image]:
-    from ddray.report.video_frames import frames_at
-    from ddray.settings.job import make_settings
+    from ddray.settings import make_settings
 
     return frames_at(video, make_settings(run.info.settings), times_s)
+
+
+def frames_at(video: str, settings: Settings, times_s: Sequence[float]) -> list[Image]:
+    """Return the frame that was showing at each time. Raise InputError or OSError when there is none."""
+    source = Finder(Listing(), settings.dataset.frame_rate).find(video)
+    if source is None:
+        raise VideoError("it is no longer there.")
+    if source.kind == "openpose":
+        raise VideoError("OpenPose JSON files hold no pictures.")
+    camera = settings.camera_for(video)
+    info = probe(source, camera)
+    showing: dict[float, Frame] = {}
+    for chunk in {int((time_s + ROUNDING_S) // CHUNK_S) for time_s in times_s if time_s <= info.duration_s}:
+        for frame in decode_chunk(source, camera, info, chunk):
+            if frame.time_s > max(times_s) + ROUNDING_S:
+                break
+            showing |= {time_s: frame for time_s in times_s if frame.time_s <= time_s + ROUNDING_S}
+    if len(showing) < len(set(times_s)) or max(times_s) > info.duration_s:
+        raise VideoError("it has changed since it was evaluated.")
+    return [showing[time_s].rgb(LONGEST_SIDE) for time_s in times_s]

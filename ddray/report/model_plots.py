@@ -12,10 +12,10 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from ddray.arrays import FloatArray
-from ddray.features.phog import BINS, LEVELS
+from ddray.descriptors.motion_history import BINS, LEVELS
 from ddray.report.figures import BLUE, GREY, INK, ORANGE, new_axes, plot
 from ddray.report.run_tables import PHOG_LEVEL_STARTS
-from ddray.report.text import setting_name, setting_value
+from ddray.wording import setting_name, setting_value
 
 
 @plot

@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ddray.report.text import percent, printable
+from ddray.wording import percent, printable
 
 
 def render_page(template: str, **context: Any) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ddray.report.findings import Findings
 from ddray.report.table import Table, table
-from ddray.report.text import counted, describe_settings, percent
+from ddray.wording import counted, describe_settings, percent
 
 PHOG_LEVEL_STARTS = (0, 8, 40, 168)
 

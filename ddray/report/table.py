@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ddray.report.text import printable
+import pyarrow as pa
+
+from ddray.wording import printable
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,10 @@ def table(
     """Build a table in which no cell holds a control character."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     return Table(printable(title), [printable(name) for name in header], cells, printable(note), words)
+
+
+def counts_table(counts: pa.Table) -> Table:
+    clips = {(row["performer"], row["action"]): row["clips"] for row in counts.to_pylist()}
+    performers, actions = sorted({performer for performer, _ in clips}), sorted({action for _, action in clips})
+    rows = [[action, *(clips.get((performer, action), "-") for performer in performers)] for action in actions]
+    return table("Clips of each action by each performer", ["Action", *performers], rows)

@@ -1,11 +1,11 @@
 """A document laid out for the terminal."""
 
-from collections.abc import Iterable, Iterator
-from itertools import count, zip_longest
+from collections.abc import Iterator
 
+from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.text import Text
+from rich.table import Table as RichTable
 
 from ddray.report.document import Document
 from ddray.report.table import Table
@@ -29,7 +29,7 @@ def to_terminal(document: Document) -> str:
         for table in document.tables:
             console.print("\n" + table.title, style="bold cyan")
             for part in _parts_that_fit(table, console.width):
-                console.print(_grid(part, console), soft_wrap=True)
+                console.print(_grid(part))
             if table.note:
                 console.print(table.note, style="dim")
         console.print("", *document.notes, sep="\n")
@@ -56,25 +56,19 @@ def _parts_that_fit(table: Table, width: int) -> Iterator[Table]:
     yield table.columns(columns)
 
 
-def _grid(table: Table, console: Console) -> str:
-    """Lay the cells out. Rich's own tables would take a fifth of the time that the command has."""
-    widths = _widths(table)
-    for _ in range(sum(widths) + GAP * (len(widths) - 1) - console.width):
-        widths[max(table.words, key=widths.__getitem__)] -= 1
-
-    def wrapped(cell: str, width: int) -> list[str]:
-        if cell_len(cell) <= width:
-            return [cell]
-        return [line.plain.rstrip() for line in Text(cell).wrap(console, width, overflow="fold")]
-
-    def padded(cell: str, column: int) -> str:
-        padding = " " * (widths[column] - cell_len(cell))
-        return cell + padding if column in table.words else padding + cell
-
-    def lines(cells: Iterable[list[str]]) -> list[str]:
-        return [(" " * GAP).join(map(padded, line, count())) for line in zip_longest(*cells, fillvalue="")]
-
-    # The header is aligned at the bottom.
-    header = lines(cell[::-1] for cell in map(wrapped, table.header, widths, strict=True))[::-1]
-    body = (line for row in table.rows for line in lines(map(wrapped, row, widths, strict=True)))
-    return "\n".join([*header, ("-" if console.options.ascii_only else "─") * cell_len(header[0]), *body])
+def _grid(table: Table) -> RichTable:
+    grid = RichTable(
+        box=box.SIMPLE_HEAD,
+        header_style=None,
+        show_edge=False,
+        pad_edge=False,
+        padding=(0, GAP - 1),
+        collapse_padding=True,
+    )
+    for column, (name, width) in enumerate(zip(table.header, _widths(table), strict=True)):
+        is_words = column in table.words
+        grid.add_column(name, justify="left" if is_words else "right", overflow="fold", max_width=width)
+        grid.columns[-1].width = None if is_words else width  # Only words may wrap.
+    for row in table.rows:
+        grid.add_row(*row)
+    return grid

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ddray.data.dataset import NO_DRIVER, UNCERTAIN
-from ddray.data.detection import Detection
-from ddray.data.events import Event, Timeline
+from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
+from ddray.detection.events import Event, Timeline
+from ddray.detection.folder import Detection
 from ddray.report.detection_tables import MOST_ROWS, detection_tables, elapsed, headline, length
 from ddray.report.page import render_page
-from ddray.report.text import counted, percent
+from ddray.wording import counted, percent
 
 MOST_TIMELINES = 20
 RESOLUTION = 400

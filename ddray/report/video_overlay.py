@@ -1,4 +1,4 @@
-"""What `ddray render` draws over each frame."""
+"""The skeleton, the motion history and the events, drawn over a video's frames."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -7,12 +7,11 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from ddray.arrays import Image, Keypoints
-from ddray.data.events import Event
-from ddray.data.excerpt import Excerpt, Samples
-from ddray.features.mhi import motion_history
-from ddray.report.motion_picture import motion_picture
-from ddray.report.skeleton_overlay import draw_skeleton
+from ddray.arrays import FloatArray, Image, Keypoints
+from ddray.descriptors.motion_history import motion_history
+from ddray.detection.events import Event
+from ddray.skeleton import PARENTS, Joint
+from ddray.store.samples import Excerpt, Samples
 from ddray.video.frame import Frame
 
 LONGEST_SIDE = 1280
@@ -22,6 +21,10 @@ CAPTION_SHARE = 0.06
 LEAST_CAPTION_PIXELS = 20
 BORDER_RGB = (160, 160, 160)
 _ROUNDING_S = 1e-3
+
+RIGHT_RGB, LEFT_RGB, MIDDLE_RGB = (230, 159, 0), (86, 180, 233), (255, 255, 255)
+SURE = 0.5
+"""Joints of less confidence, which are hidden or guessed, are drawn thin."""
 
 
 class Overlay:
@@ -73,3 +76,24 @@ def _caption(event: Event, width: int, height: int) -> Image:
 
     strip_height = max(LEAST_CAPTION_PIXELS, round(CAPTION_SHARE * min(width, height)))
     return caption(event.action, event.confidence, strip_height, width)
+
+
+def draw_skeleton(image: Image, keypoints: Keypoints) -> None:
+    """Draw one person's (18, 3) keypoints on an RGB image: their right side orange, their left side blue."""
+    thick = max(2, round(max(image.shape[:2]) / 240))
+    seen = np.isfinite(keypoints.sum(axis=1))
+    points = np.nan_to_num(keypoints[:, :2]).clip(-1e5, 1e5).round().astype(int).tolist()
+    for joint in Joint:
+        if not seen[joint]:
+            continue
+        colour = {"RIGHT": RIGHT_RGB, "LEFT": LEFT_RGB}.get(joint.name.partition("_")[0], MIDDLE_RGB)
+        width = thick if keypoints[joint, 2] >= SURE else 1
+        if joint in PARENTS and seen[PARENTS[joint]]:
+            cv2.line(image, points[joint], points[PARENTS[joint]], colour, width, cv2.LINE_AA)
+        cv2.circle(image, points[joint], width + 2, colour, cv2.FILLED, cv2.LINE_AA)
+
+
+def motion_picture(history: FloatArray, size: tuple[int, int]) -> Image:
+    """Return RGB of that width and height: black where nothing moved, purple long ago, yellow last."""
+    levels = cv2.resize(np.rint(255 * history).astype(np.uint8), size, interpolation=cv2.INTER_AREA)
+    return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB).astype(np.uint8, copy=False)

@@ -1,18 +1,29 @@
-"""The names of files, local or on S3."""
+"""The names of files, local or on S3, and keeping credentials out of messages that quote them."""
 
 import os
 import posixpath
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ddray.errors import InputError
-from ddray.storage.credentials import USER_AND_PASSWORD, without_credentials
+
+USER_AND_PASSWORD = re.compile(r"(?<=://)[^/:@\s]+:[^@\s]+@")
+_SIGNED_QUERY = re.compile(r"(?<=\?)[^\s\"']*(?:signature|token|credential|sig)=[^\s\"']*", re.IGNORECASE)
+_SECRET_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN", "RAY_AUTH_TOKEN")
+_SHORTEST_SECRET = 8
 
 S3_PREFIX = "s3://"
 PARTIAL_SUFFIX = ".partial"
 """Of files that listings leave out."""
-
 type PathLike = str | os.PathLike[str]
+
+
+def without_credentials(text: str) -> str:
+    for name in _SECRET_VARIABLES:
+        if len(secret := os.environ.get(name, "")) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***")
+    return _SIGNED_QUERY.sub("***", USER_AND_PASSWORD.sub("***@", text))
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,7 @@ from botocore import exceptions as boto
 from botocore.parsers import ResponseParserError
 
 from ddray.errors import MissingBucketError, StorageError
-from ddray.storage.credentials import without_credentials
-from ddray.storage.paths import S3_PREFIX
+from ddray.storage.paths import S3_PREFIX, without_credentials
 
 log = logging.getLogger(__name__)
 # As botocore does for itself. A logger without a handler prints the traceback of every failed renewal.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import av
 
 from ddray.arrays import Image
-from ddray.settings.extraction import Camera, Rate
+from ddray.settings import Camera, Rate
 from ddray.video.frame import Frame
 from ddray.video.images import images_frame_rate, read_image
 from ddray.video.packets import MAX_REORDERING, TimedPacket, read_packets

@@ -11,8 +11,7 @@ from PIL import ImageOps
 from ddray import storage
 from ddray.arrays import Image
 from ddray.errors import VideoError
-from ddray.video.limits import MAX_SIDE, check_frame_size, check_length
-from ddray.video.source import CHUNK_S, Source, VideoInfo
+from ddray.video.source import CHUNK_S, MAX_SIDE, Source, VideoInfo, check_frame_size, check_length
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 

@@ -11,12 +11,11 @@ import av
 import numpy as np
 
 from ddray.errors import VideoError
-from ddray.settings.extraction import Camera
+from ddray.settings import Camera
 from ddray.video.images import images_frame_rate, probe_images
-from ddray.video.limits import check_frame_size, check_length
 from ddray.video.packets import MAX_REORDERING, TimedPacket, read_packets
 from ddray.video.pictures import decode_packets
-from ddray.video.source import CHUNK_S, Keyframe, Orientation, Source, VideoInfo
+from ddray.video.source import CHUNK_S, Keyframe, Orientation, Source, VideoInfo, check_frame_size, check_length
 from ddray.video.track import Track, open_track
 
 _PACKETS_TO_FIRST_PICTURE = 1200

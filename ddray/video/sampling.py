@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ddray.arrays import FloatArray, IntArray
-from ddray.settings.extraction import Rate
+from ddray.settings import Rate
 
 NO_NESTING: Mapping[str, str] = MappingProxyType({})
 

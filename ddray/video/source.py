@@ -1,7 +1,13 @@
-"""Where one recording's frames come from."""
+"""Where one recording's frames come from, a name for its content, and the largest that is read."""
 
+import hashlib
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+from ddray import storage
+from ddray.errors import VideoError
+from ddray.keys import make_key
 
 VIDEO_EXTENSIONS = frozenset(
     {
@@ -12,6 +18,13 @@ VIDEO_EXTENSIONS = frozenset(
 )
 IMAGE_EXTENSIONS = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"})
 """Lower case, with the dot. They decide which files of a folder are inputs; the content decides how each is read."""
+
+CHUNK_S = 30.0
+"""The unit of work, storage and retry: chunk `n` holds the frames timed in [30 n, 30 (n + 1))."""
+MAX_SIDE = 8192
+MAX_HOURS = 48
+MAX_FRAMES = 20_000_000
+_BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +39,10 @@ class Source:
     """The images or OpenPose JSON files, in order of time."""
     frame_rate: float | None = None
     """Of `parts`, which carry no time."""
+
+    @property
+    def has_pictures(self) -> bool:
+        return self.kind != "openpose"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,5 +84,33 @@ class VideoInfo:
     """Where decoding starts for each chunk of a video file. None is the start of the file."""
 
 
-CHUNK_S = 30.0
-"""The unit of work, storage and retry: chunk `n` holds the frames timed in [30 n, 30 (n + 1))."""
+def check_frame_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise VideoError(f"frames of {width} × {height} pixels exceed the limit of {MAX_SIDE} a side. Scale it down.")
+
+
+def check_length(duration_s: float, frame_count: int) -> None:
+    if duration_s > MAX_HOURS * 3600:
+        raise VideoError(f"it lasts {duration_s / 3600:.1f} hours or more, and the limit is {MAX_HOURS}. Split it.")
+    if frame_count > MAX_FRAMES:
+        raise VideoError(f"it has more than the limit of {MAX_FRAMES:,} frames. Split it.")
+
+
+def content_id(source: Source) -> str:
+    """Return 24 hex digits that change with any byte of the recording, or its frame rate, but not with its name."""
+    if source.kind == "video":
+        return make_key(source.kind, _digest(source.path))
+    digests = [part and _digest(part) for part in source.parts]
+    if source.kind == "images":
+        return make_key(source.kind, source.frame_rate, digests)
+    # OpenPose's files are timed by the numbers in their names.
+    numbers = [re.findall(r"[0-9]+", part)[-1:] for part in source.parts]
+    return make_key(source.kind, source.frame_rate, digests, numbers)
+
+
+def _digest(path: str) -> str:
+    digest = hashlib.sha256()
+    with storage.open_file(path) as file:
+        while block := file.read(_BLOCK_BYTES):
+            digest.update(block)
+    return digest.hexdigest()

@@ -4,14 +4,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ddray.demo import ACTIONS, draw_frames, write_demo_dataset, write_recording
-from ddray.demo.actions import posture
-from ddray.demo.drawing import Driver
-from ddray.settings.extraction import ExtractionSettings
+from ddray.demo.actions import ACTIONS, posture
+from ddray.demo.dataset import draw_frames, write_demo_dataset, write_recording
+from ddray.demo.drawing import Figure
+from ddray.extractors.blazepose.estimator import BlazePose
+from ddray.extractors.inference import Device
+from ddray.settings import Camera, ExtractionSettings
 from ddray.skeleton import Joint
 from ddray.video.frame import Frame
-from ddray.vision.blazepose.estimator import BlazePose
-from ddray.vision.runtime import Runtime
 from tests.videos import read_frames
 
 
@@ -46,19 +46,19 @@ def test_a_script_is_acted_the_same_at_any_frame_rate(tmp_path):
 
 @pytest.fixture(scope="module")
 def blazepose():
-    return BlazePose(ExtractionSettings(), Runtime())
+    return BlazePose(ExtractionSettings(), Device())
 
 
 def track(estimator, images):
-    tracker = estimator.track(None)
+    tracker = estimator.start(Camera(driver_region=None))
     for index, image in enumerate(images):
-        tracker.add(Frame.from_rgb(image, index, index / 2))
+        tracker.add(estimator.picture(Frame.from_rgb(image, index, index / 2)))
     return tracker.finish()
 
 
 @pytest.mark.parametrize(("number", "action"), list(enumerate(ACTIONS)))
 def test_blazepose_follows_the_wrists(blazepose, number, action):
-    driver = Driver.numbered(number)
+    driver = Figure.numbered(number)
     keypoints = track(blazepose, draw_frames(number, [(action, 1.5)], 2))
     wrists = keypoints[-1, [Joint.RIGHT_WRIST, Joint.LEFT_WRIST], :2]
     in_torsos = (wrists - np.multiply(driver.neck, (320, 240))) / (driver.torso * 240)

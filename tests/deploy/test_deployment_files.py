@@ -11,8 +11,8 @@ from ray._private.runtime_env.packaging import create_package
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.runtime_env import RuntimeEnv
 
-from ddray.evaluation.experiments import EXPERIMENTS
-from ddray.settings.job import make_settings, read_config
+from ddray.models.experiment import EXPERIMENTS
+from ddray.settings import make_settings, read_config
 
 ROOT = Path(__file__).parents[2]
 CONFIGURATIONS = sorted(path for path in ROOT.glob("jobs/*.yaml") if path.stem != "runtime_env")

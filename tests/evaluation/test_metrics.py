@@ -7,8 +7,7 @@ from sklearn.metrics import confusion_matrix, f1_score, recall_score
 
 from ddray.errors import InputError
 from ddray.evaluation.answers import answers_of
-from ddray.evaluation.metrics import paired_differences, score, summary_table
-from ddray.evaluation.statistics import performer_interval
+from ddray.evaluation.metrics import paired_differences, performer_interval, score, summary_table
 from tests.report.made_up_runs import LABELS, answer, random_run, run_of
 
 AB = ["a", "b"]

@@ -5,12 +5,9 @@ import numpy as np
 import pytest
 
 from ddray.models import svm
-from ddray.models.keyframe_svm import KeyframeSvm
-from ddray.models.phog_forest import PhogForest
-from ddray.models.phog_knn import PhogKnn
-from ddray.models.phog_mlp import PhogMlp
-from ddray.models.phog_svm import PhogSvm
-from ddray.models.scaling import Standardiser
+from ddray.models.phog import PhogForest, PhogKnn, PhogMlp, PhogSvm
+from ddray.models.rows import Standardiser
+from ddray.models.svm import KeyframeSvm
 
 LABEL_COUNT = 6
 MODELS = [
@@ -117,7 +114,7 @@ def test_svm_samples_a_large_class_and_keeps_a_small_one_whole():
 def test_forest_votes_as_the_trees_of_scikit_learn_do():
     from sklearn.ensemble import RandomForestClassifier
 
-    from ddray.models.phog_forest import flatten_trees
+    from ddray.models.phog import flatten_trees
 
     random = np.random.default_rng(0)
     clips = [{"phog": values} for values in random.random((50, 680)) ** 2]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ddray.models.neural import frame_classifier
-from ddray.models.neural.span import Span
+from ddray.models.neural.frame_classifier import Subspace
 
 
 @pytest.mark.parametrize("repeats", [1, 3])
@@ -10,7 +10,7 @@ def test_a_layer_on_span_coordinates_lifts_to_the_same_layer_on_the_frames(repea
     rng = np.random.default_rng(0)
     frames = rng.random((40, 5000)).astype(np.float16).repeat(repeats, axis=0)
     centre = frames.mean(axis=0, dtype=np.float32)
-    span = Span(list(frames), centre, rng)
+    span = Subspace(list(frames), centre, rng)
     kernel = rng.standard_normal((span.coordinates.shape[1], 16), np.float32)
     expected, lifted = span.coordinates @ kernel, (frames - centre) @ span.lift(kernel)
     assert np.linalg.norm(lifted - expected) < 0.04 * np.linalg.norm(expected)
@@ -19,7 +19,7 @@ def test_a_layer_on_span_coordinates_lifts_to_the_same_layer_on_the_frames(repea
 def test_updates_match_keras():
     import keras
 
-    from ddray.models.neural.compiled_frames import fit
+    from ddray.models.neural.compiled_lstm import fit
 
     keras.utils.set_random_seed(0)
     inputs, kept = keras.Input((12,)), keras.Input((8,))

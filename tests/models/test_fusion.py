@@ -4,11 +4,12 @@ import sys
 import numpy as np
 import pytest
 
-from ddray.features.fusion_descriptors import APPEARANCE, MOTION, POSTURE, TRAJECTORY
-from ddray.models.classify import classify
-from ddray.models.fusion import Fusion, branch
-from ddray.models.fusion.ridge import ridge_weights
-from ddray.vision.dinov2.driver_images import SHAPE
+from ddray.descriptors.fusion import APPEARANCE, MOTION, POSTURE, TRAJECTORY
+from ddray.extractors.dinov2.extractor import SHAPE
+from ddray.models.fusion import branch
+from ddray.models.fusion.branch import ridge_weights
+from ddray.models.fusion.model import Fusion
+from ddray.models.protocol import classify
 
 SHAPES = {APPEARANCE: (2, SHAPE[0] * SHAPE[1]), POSTURE: (4, 10), TRAJECTORY: (1, 10), MOTION: (1, 20)}
 
@@ -88,7 +89,7 @@ def test_needs_a_driver_only_if_training_had_one():
     assert not Fusion(label_count=3, seed=0).needs_driver
 
     model = fitted(clips, labels, performers)
-    assert model.features == (POSTURE, TRAJECTORY, MOTION)
+    assert model.descriptors == (POSTURE, TRAJECTORY, MOTION)
     assert not classify(model, empty, 3).any()
 
     for training in empty, clips[:1] + empty[1:], clips[:18] + empty[18:]:

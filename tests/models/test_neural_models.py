@@ -7,7 +7,7 @@ import pytest
 from ddray.models.neural import frame_classifier
 from ddray.models.neural.cnn_lstm import CnnLstm
 from ddray.models.neural.lstm import SequenceLstm
-from ddray.models.neural.sequences import MAX_STEPS, thinned
+from ddray.models.neural.network import MAX_STEPS, thinned
 
 SETTINGS = {
     SequenceLstm: {"label_count": 3, "sequence": "adf", "units": [8, 8], "learning_rate": 0.01, "epochs": 20},
@@ -90,8 +90,8 @@ def test_a_folds_grid_points_share_one_frame_classifier():
 
 
 def test_keyframes_name_the_descriptor():
-    assert SequenceLstm(8, 0, "joints", [32, 64], 0.001, keyframes=10).features == ("joints-key-10",)
-    assert SequenceLstm(8, 0, "joints", [32, 64], 0.001).features == ("joints",)
+    assert SequenceLstm(8, 0, "joints", [32, 64], 0.001, keyframes=10).descriptors == ("joints-key-10",)
+    assert SequenceLstm(8, 0, "joints", [32, 64], 0.001).descriptors == ("joints",)
 
 
 @pytest.mark.parametrize("steps", [1, MAX_STEPS, MAX_STEPS + 1, 18_000])

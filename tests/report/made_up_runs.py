@@ -7,10 +7,11 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
-from ddray.data.arrays_table import to_table
-from ddray.data.excerpt import Excerpt, Samples
-from ddray.data.run import CLIPS, PREDICTIONS, SEARCH, Failure, Run, RunInfo
-from ddray.report.illustrations import choose_examples, illustrate
+from ddray.datasets.dataset import Failure
+from ddray.evaluation.examples import choose_examples, illustrate
+from ddray.evaluation.runs import CLIPS, PREDICTIONS, SEARCH, Run, RunInfo
+from ddray.store.arrays_table import to_table
+from ddray.store.samples import Excerpt, Samples
 
 LABELS = ["drinking", "eating", "phone", "safe_driving"]
 EXPERIMENTS = {"adf-key-lstm": 0.7, "adf-key-svm": 0.8, "phog-rf": 0.5}

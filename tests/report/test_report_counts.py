@@ -1,6 +1,6 @@
 import pytest
 
-from ddray.data.run import Failure
+from ddray.datasets.dataset import Failure
 from ddray.report.formats import render
 from tests.report.made_up_runs import answer, run_of
 

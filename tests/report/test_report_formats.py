@@ -10,10 +10,10 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from ddray.data.run import save_run
 from ddray.errors import InputError
+from ddray.evaluation.runs import save_run
 from ddray.report.formats import render
-from ddray.report.text import printable
+from ddray.wording import printable
 from tests.needs import need_programs
 from tests.report.made_up_runs import HOSTILE, LABELS, answer, hostile_run, random_run, run_of
 
@@ -179,7 +179,7 @@ def test_latex_compiles_and_names_stay_text(wide_run, tmp_path):
 def test_plain_formats_import_no_slow_library(run, tmp_path):
     save_run(replace(run, path=str(tmp_path)), str(tmp_path))
     script = (
-        "import sys; from ddray.data.run import open_run; from ddray.report.formats import render\n"
+        "import sys; from ddray.evaluation.runs import open_run; from ddray.report.formats import render\n"
         f"for format in {TEXT_FORMATS}: render(open_run(sys.argv[1]), format)\n"
         "print(*sys.modules)"
     )

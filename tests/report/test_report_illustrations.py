@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ddray.descriptors.adf import action_description_features
+from ddray.descriptors.catalogue import DESCRIPTORS
 from ddray.errors import VideoError
-from ddray.features import motion_descriptors, skeleton_descriptors
-from ddray.features.adf import action_description_features
-from ddray.report.illustrations import MOST_ACTIONS, MOST_MISTAKES, choose_examples, illustrate
-from ddray.report.video_frames import frames_at
-from ddray.settings.job import make_settings
+from ddray.evaluation.examples import MOST_ACTIONS, MOST_MISTAKES, choose_examples, illustrate
+from ddray.report.gallery import frames_at
+from ddray.settings import make_settings
 from ddray.video.write import write_video
 from tests.report.made_up_runs import answer, random_run, run_of, waving_excerpt
 
@@ -39,9 +39,9 @@ def test_the_number_of_examples_is_bounded():
 def test_the_pictures_show_what_the_models_are_given():
     excerpt = waving_excerpt(start_s=80_000.0)
     arrays = illustrate(excerpt)
-    keyframes = skeleton_descriptors.DESCRIPTORS[0].compute(excerpt)["adf-key-10"]
+    keyframes = DESCRIPTORS["adf"].compute(excerpt)["adf-key-10"]
     np.testing.assert_allclose(action_description_features(arrays["keyframe_joints"]), keyframes, atol=1e-5)
-    np.testing.assert_array_equal(arrays["phog"], motion_descriptors.DESCRIPTORS[0].compute(excerpt)["phog"])
+    np.testing.assert_array_equal(arrays["phog"], DESCRIPTORS["phog"].compute(excerpt)["phog"])
     assert arrays["difference_time_s"] == pytest.approx(1.2)
     assert arrays["keyframe_times_s"].max() < 3
     assert arrays["keyframe_seen"][:, 4].all()

@@ -9,8 +9,8 @@ import pytest
 from ddray.report.figures import label
 from ddray.report.formats import render
 from ddray.report.model_plots import grid_heat_map
-from ddray.report.text import printable
 from ddray.video.write import write_video
+from ddray.wording import printable
 from tests.browser import open_page
 from tests.report.made_up_runs import HOSTILE, answer, hostile_run, illustrated, random_run, run_of
 

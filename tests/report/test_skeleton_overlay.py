@@ -1,6 +1,6 @@
 import numpy as np
 
-from ddray.report.skeleton_overlay import LEFT_RGB, RIGHT_RGB, draw_skeleton
+from ddray.report.video_overlay import LEFT_RGB, RIGHT_RGB, draw_skeleton
 from ddray.skeleton import Joint
 
 

@@ -1,8 +1,8 @@
 from datetime import datetime
 
-from ddray.data.detection import Detection, DetectionInfo, events_table
-from ddray.data.events import Event, Timeline
-from ddray.evaluation.event_summary import performers_table, videos_table
+from ddray.detection.events import Event, Timeline
+from ddray.detection.folder import Detection, DetectionInfo, events_table
+from ddray.detection.summary import performers_table, videos_table
 from ddray.report.timeline_page import MOST_TIMELINES, RESOLUTION, timeline_page
 from tests.browser import open_page
 

@@ -1,8 +1,8 @@
 import pytest
 
-from ddray.api.options import settings_from
+from ddray.commands.options import settings_from
 from ddray.errors import InputError
-from ddray.settings.job import make_settings
+from ddray.settings import make_settings
 
 
 def test_flags_win_over_the_file_and_leave_the_rest_of_it(tmp_path):

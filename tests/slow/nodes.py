@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ddray.pipeline.private_cluster import confinement
-from ddray.vision.weights import cache_folder
+from ddray.extractors.weights import cache_folder
+from ddray.runtime.private_cluster import confinement
 from tests.slow.faults import kill_all
 
 NOTICE_DEATH_SOON = {"health_check_period_ms": 500, "health_check_failure_threshold": 6}

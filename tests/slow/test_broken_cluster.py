@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from ddray.demo import write_recording
-from ddray.pipeline.stage import TRIES
+from ddray.demo.dataset import write_recording
+from ddray.runtime.stage import TRIES
 from tests.commands import run_ddray
 from tests.manifests import rows_of, write_manifest
 from tests.slow.faults import CHEAP, finish, predictions, says, started

@@ -9,9 +9,9 @@ import uuid
 import psutil
 import pytest
 
-from ddray.settings.job import Settings
-from ddray.vision import blazepose
-from ddray.vision.weights import cache_folder
+from ddray.extractors.blazepose.estimator import fetch
+from ddray.extractors.weights import cache_folder
+from ddray.settings import Settings
 from tests.commands import DDRAY
 from tests.needs import need_programs
 from tests.slow.faults import finish, says, started
@@ -30,7 +30,7 @@ def need_isolation():
 
 def test_a_local_run_listens_on_loopback_contacts_no_one_and_is_quiet(no_cluster, drawn_clips, tmp_path):
     need_isolation()
-    blazepose.fingerprint(Settings())  # Missing weights are the one thing that a run may fetch.
+    fetch(Settings())  # Missing weights are the one thing that a run may fetch.
     switches = ("RAY_", "OPENVINO_", "AWS_", "CI", "TF_", "HF_HUB_DISABLE")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(switches)}
     environment |= {"HOME": str(tmp_path), "DDRAY_CACHE": str(cache_folder())}

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from ddray import storage
-from ddray.demo import write_recording
-from ddray.settings.job import Settings
-from ddray.vision.blazepose.files import fetch
+from ddray.demo.dataset import write_recording
+from ddray.extractors.blazepose.estimator import fetch
+from ddray.settings import Settings
 from tests.commands import run_ddray
 from tests.minio import KEY, SECRET, running_minio
 from tests.slow.faults import CHEAP, finish, started

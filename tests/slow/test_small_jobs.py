@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from ddray.pipeline.stage import TRIES
+from ddray.runtime.stage import TRIES
 from tests.commands import run_ddray
 from tests.saved_formats import MODELS
 from tests.slow.faults import finish, started

@@ -8,14 +8,12 @@ import pytest
 import s3fs
 
 from ddray import storage
-from ddray.data.readers import read_inputs
+from ddray.datasets.forms import read_inputs
 from ddray.errors import StorageError, VideoError
 from ddray.report.formats import render
-from ddray.settings.dataset import DatasetSettings
-from ddray.settings.job import Settings
-from ddray.steps.identify import Identifier
+from ddray.settings import DatasetSettings, Settings
 from ddray.storage import s3
-from ddray.video.reading import open_reader
+from ddray.video.track import open_reader
 from tests.commands import run_ddray
 from tests.minio import KEY, SECRET, running_minio
 from tests.report.made_up_runs import answer, illustrated, run_of
@@ -97,7 +95,7 @@ def test_no_request_of_listing_probing_or_hashing_blames_the_input(amazon, minio
 
     def identify():
         (source,) = read_inputs(folder, DatasetSettings()).sources
-        return Identifier(Settings(), None)(source)
+        return identify(Settings(), source)
 
     requests = []
     amazon.refuse = requests.append

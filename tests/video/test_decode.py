@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ddray import storage
-from ddray.settings.extraction import Camera
+from ddray.settings import Camera
 from ddray.video.decode import decode_chunk, decode_sampled
 from ddray.video.probe import probe
 from ddray.video.sampling import sample

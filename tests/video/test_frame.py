@@ -7,7 +7,7 @@ import pytest
 from av.video.reformatter import ColorRange
 from PIL import Image
 
-from ddray.settings.extraction import Camera
+from ddray.settings import Camera
 from ddray.video.frame import Frame
 from ddray.video.probe import probe
 from tests.videos import make_images, make_video, numbered_image, read_frames, source_of

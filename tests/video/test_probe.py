@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from ddray.errors import VideoError
-from ddray.settings.extraction import Camera
-from ddray.video.content_id import content_id
+from ddray.settings import Camera
 from ddray.video.probe import header_frame_rate, probe
+from ddray.video.source import content_id
 from tests.videos import make_images, make_video, number_of, numbered_images, read_frames, source_of
 
 CAMERA = Camera()

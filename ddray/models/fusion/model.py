@@ -7,24 +7,23 @@ import numpy as np
 import scipy  # Its parts load when they are first used.
 
 from ddray.arrays import Array, FloatArray, IntArray
-from ddray.features.descriptor import Clip
-from ddray.features.fusion_descriptors import APPEARANCE, MOTION, POSTURE, TRAJECTORY
-from ddray.models.fusion.branch import VIEWS, branch_scores, fit_branch
-from ddray.models.fusion.embedding import Recipe
-from ddray.models.fusion.folds import inner_folds, learnable
-from ddray.models.fusion.mixing import mixing_weights
-from ddray.vision.dinov2.driver_images import SHAPE
-from ddray.vision.dinov2.regions import REGION_COUNTS
+from ddray.descriptors.catalogue import Clip
+from ddray.descriptors.fusion import APPEARANCE, MOTION, POSTURE, TRAJECTORY
+from ddray.extractors.dinov2.extractor import REGION_COUNTS, SHAPE
+from ddray.models.experiment import Experiment, grid
+from ddray.models.fusion.branch import VIEWS, BranchDesign, branch_scores, fit_branch
+from ddray.models.fusion.mixing import inner_folds, learnable, mixing_weights
+from ddray.registry import register
 
 REGION_SHARES = {"grid": 0.4, "hands": 0.2, "head": 0.2, "beside-head": 0.2}
 _APPEARANCE_SHARES = np.concatenate(
     [np.full(count * SHAPE[1], REGION_SHARES[name] / count) for name, count in REGION_COUNTS.items()]
 )
-RECIPES = {
-    APPEARANCE: Recipe(penalty=0.15, column_shares=_APPEARANCE_SHARES),
-    POSTURE: Recipe(penalty=0.03, column_shares=1.0, gamma=0.5),
-    TRAJECTORY: Recipe(penalty=0.1, gamma=0.5),
-    MOTION: Recipe(penalty=0.3),
+DESIGNS = {
+    APPEARANCE: BranchDesign(penalty=0.15, column_shares=_APPEARANCE_SHARES),
+    POSTURE: BranchDesign(penalty=0.03, column_shares=1.0, gamma=0.5),
+    TRAJECTORY: BranchDesign(penalty=0.1, gamma=0.5),
+    MOTION: BranchDesign(penalty=0.3),
 }
 DRIVER_SHARE = 0.95
 """With a driver in this share of the training clips, a clip without one is unlike what was learned."""
@@ -39,8 +38,8 @@ class Fusion:
         self._branches: dict[str, dict[str, Array]] = {}
 
     @property
-    def features(self) -> tuple[str, ...]:
-        return tuple(self._branches or RECIPES)
+    def descriptors(self) -> tuple[str, ...]:
+        return tuple(self._branches or DESIGNS)
 
     @property
     def needs_driver(self) -> bool:
@@ -53,12 +52,12 @@ class Fusion:
         random = np.random.default_rng(self._seed)
         state = {"labels": seen, "needs_driver": np.array(np.mean([POSTURE in clip for clip in clips]) >= DRIVER_SHARE)}
         held_out = []
-        for name, recipe in RECIPES.items():
+        for name, design in DESIGNS.items():
             having = [index for index, clip in enumerate(clips) if name in clip]
             if having:
                 descriptors = [clips[index][name] for index in having]
                 scores = np.zeros((len(clips), VIEWS, len(seen)))
-                learned, scores[having] = fit_branch(recipe, descriptors, targets[having], folds[having], random)
+                learned, scores[having] = fit_branch(design, descriptors, targets[having], folds[having], random)
                 state |= {f"{name}/{key}": value for key, value in learned.items()}
                 held_out.append(scores)
         fair = learnable(codes, folds)
@@ -71,7 +70,7 @@ class Fusion:
             logits = np.zeros(len(self._state["labels"]))
             for weights, (name, learned) in zip(mixing, self._branches.items(), strict=True):
                 if name in clip:
-                    logits += weights @ branch_scores(RECIPES[name], learned, clip[name])
+                    logits += weights @ branch_scores(DESIGNS[name], learned, clip[name])
             row[self._state["labels"]] = scipy.special.softmax(logits)
         return probabilities
 
@@ -84,7 +83,7 @@ class Fusion:
         self._state = dict(state)
         self._branches = {
             name: {key.removeprefix(f"{name}/"): value for key, value in state.items() if key.startswith(f"{name}/")}
-            for name in RECIPES
+            for name in DESIGNS
             if f"{name}/weights" in state
         }
 
@@ -101,3 +100,6 @@ def _mixing_table(held_out: FloatArray, targets: FloatArray) -> FloatArray:
             scores = held_out[:, present].reshape(clip_count, len(present) * VIEWS, label_count)
             table[presence][present] = mixing_weights(scores, targets).reshape(-1, VIEWS)
     return table
+
+
+register(Experiment("fusion", Fusion, quick_grid=grid(), inputs_optional=True, assumes_equal_shares=True))

@@ -7,11 +7,13 @@ from typing import Literal
 import numpy as np
 
 from ddray.arrays import Array, FloatArray, IntArray
-from ddray.features.descriptor import Clip
+from ddray.descriptors.catalogue import Clip
+from ddray.models.experiment import Experiment, grid
 from ddray.models.neural import network
 from ddray.models.neural.frame_classifier import FrameClassifier, fit_frames
-from ddray.models.neural.sequences import thinned
+from ddray.models.neural.network import thinned
 from ddray.models.neural.training import train_new
+from ddray.registry import register
 
 DROPOUT = 0.3
 
@@ -29,7 +31,7 @@ class CnnLstm:
     needs_driver = False
 
     @property
-    def features(self) -> tuple[str, ...]:
+    def descriptors(self) -> tuple[str, ...]:
         return (self.backbone,)
 
     def fit(self, clips: Sequence[Clip], labels: IntArray, performers: Sequence[str]) -> None:
@@ -73,3 +75,20 @@ class CnnLstm:
 
 def _by_clip(per_frame: FloatArray, lengths: Sequence[int]) -> list[FloatArray]:
     return np.split(per_frame, np.cumsum(lengths)[:-1])
+
+
+def _cnn_lstm(backbone: str) -> Experiment:
+    return Experiment(
+        f"{backbone}-lstm",
+        CnnLstm,
+        grid(units=[32, 64], learning_rate=[0.01, 0.001]),
+        quick_grid=grid(units=[32], learning_rate=[0.01]),
+        declared={"units": 32, "learning_rate": 0.01},
+        constants={"backbone": backbone},
+        worker_per="fold",
+        neural=True,
+    )
+
+
+register(_cnn_lstm("vgg16"))
+register(_cnn_lstm("inception"))

@@ -8,10 +8,10 @@ from tensorflow import Tensor
 
 from ddray.models.neural.compiled import Optimised, adam, on_cpu
 from ddray.models.neural.compiled_layer import Blocks, backward, forward
-from ddray.models.neural.lanes import Shape
+from ddray.models.neural.lanes import LaneShape
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     """One value for each clip. A schedule has these for every update, along a first axis."""
 
     last_row: Tensor
@@ -26,12 +26,12 @@ class Batch(NamedTuple):
 
 @on_cpu
 def fit(
-    weights: list[Tensor], table: Tensor, schedule: Batch, updates: Tensor, learning_rate: Tensor, shape: Shape
+    weights: list[Tensor], table: Tensor, schedule: Minibatch, updates: Tensor, learning_rate: Tensor, shape: LaneShape
 ) -> tuple[list[Tensor], Tensor]:
     """Return the weights after the first `updates` of the schedule, and the loss of each update."""
 
     def update(done: Tensor, state: Optimised, losses: Tensor) -> tuple[Tensor, Optimised, Tensor]:
-        loss, gradients = _gradients(state[0], table, Batch(*(tf.gather(each, done) for each in schedule)), shape)
+        loss, gradients = _gradients(state[0], table, Minibatch(*(tf.gather(each, done) for each in schedule)), shape)
         return (
             done + 1,
             adam(state, gradients, done, learning_rate),
@@ -44,7 +44,7 @@ def fit(
     return state[0], losses
 
 
-def _gradients(weights: list[Tensor], table: Tensor, batch: Batch, shape: Shape) -> tuple[Tensor, list[Tensor]]:
+def _gradients(weights: list[Tensor], table: Tensor, batch: Minibatch, shape: LaneShape) -> tuple[Tensor, list[Tensor]]:
     """Return the batch's mean cross-entropy and its gradient."""
     rows = _rows_in_lanes(batch, shape)
     sequence, present = tf.gather(table, rows), tf.cast(rows > 0, tf.float32)[..., None]
@@ -71,7 +71,7 @@ def _gradients(weights: list[Tensor], table: Tensor, batch: Batch, shape: Shape)
     return -tf.reduce_sum(truth * log_probabilities * share), gradients
 
 
-def _rows_in_lanes(batch: Batch, shape: Shape) -> Tensor:
+def _rows_in_lanes(batch: Minibatch, shape: LaneShape) -> Tensor:
     """Return the table's row for each step of each lane."""
     step, lane = np.indices((1 + shape.steps, shape.lanes, 1), np.int32)[:2]
     before_end = batch.last_step - step

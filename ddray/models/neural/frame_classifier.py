@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 from ddray.arrays import Array, FloatArray, IntArray
 from ddray.keys import seed_from
 from ddray.models.neural.network import glorot
-from ddray.models.neural.span import Span
 
 HIDDEN = 1024
 BATCH = 256
@@ -25,6 +24,12 @@ LEARNING_RATE = 0.001
 NORM_EPSILON = 0.001
 EPOCHS, MAX_UPDATES, MIN_EPOCHS = 40, 100, 4
 MAX_SPAN = 8192
+
+COLUMNS = 2048
+WIDTH_STEP = 256
+"""Widths are rounded up to this, so that folds share compiled shapes."""
+RIDGE = 1e-3
+"""Of the mean squared length. Centred or repeated frames are linearly dependent, which Cholesky cannot take."""
 
 
 class FrameClassifier(NamedTuple):
@@ -69,7 +74,7 @@ def _fit(
     totals = [block.sum(axis=0) for block in _blocks(frames)]
     centre: Array = np.sum(totals, axis=0) / len(frames)
     if len(frames) <= min(len(centre) // 2, MAX_SPAN):
-        span = Span(frames, centre, rng)
+        span = Subspace(frames, centre, rng)
         kernel, *rest = _train(list(span.coordinates), np.float32(0), labels, label_count, rng)
         kernel = span.lift(kernel)
     else:
@@ -88,7 +93,8 @@ def _fit(
 def _train(
     frames: Sequence[Array], centre: Array | np.float32, labels: IntArray, label_count: int, rng: np.random.Generator
 ) -> list[Array]:
-    from ddray.models.neural.compiled_frames import fit  # Only training pays for importing TensorFlow.
+
+    from ddray.models.neural.compiled import fit_frame_layers  # Only training pays for importing TensorFlow.
 
     def batches() -> Iterator[tuple[Array, ...]]:
         for chosen in _schedule(len(frames), rng):
@@ -99,7 +105,7 @@ def _train(
     zeros = np.zeros(HIDDEN, np.float32)
     output = [glorot(HIDDEN, label_count, rng), np.zeros(label_count, np.float32)]
     weights = [glorot(len(frames[0]), HIDDEN, rng), zeros, zeros + 1, zeros, *output]
-    return fit(weights, batches(), LEARNING_RATE, NORM_EPSILON)
+    return fit_frame_layers(weights, batches(), LEARNING_RATE, NORM_EPSILON)
 
 
 def _schedule(count: int, rng: np.random.Generator) -> IntArray:
@@ -116,3 +122,37 @@ def _blocks(frames: Sequence[Array]) -> Iterator[FloatArray]:
 
 def _hidden(frames: Sequence[Array], kernel: Array, bias: Array) -> Iterator[FloatArray]:
     return (np.maximum(block @ kernel + bias, 0) for block in _blocks(frames))
+
+
+class Subspace:
+    """Gives n frames about n coordinates each, which keep every length and angle between them.
+
+    A dense layer sees its training frames only through these, so it can be trained on them and lifted back.
+    """
+
+    def __init__(self, frames: Sequence[Array], centre: FloatArray, rng: np.random.Generator) -> None:
+        self._frames, self._centre = frames, centre
+        count = len(frames)
+        gram = np.zeros((count, count), np.float32)
+        for _, block in self._column_blocks():
+            gram += block @ block.T
+        gram[np.diag_indices(count)] += RIDGE * (gram.diagonal().mean() or 1)
+        self._factor = scipy.linalg.cholesky(gram.astype(np.float64), lower=True, overwrite_a=True).astype(np.float32)
+        # Adam steps every coordinate alike, and a triangle's last ones each describe a single frame. So mix them.
+        self._signs = rng.choice(np.array([-1, 1], np.float32), count)
+        width = math.ceil(count / WIDTH_STEP) * WIDTH_STEP
+        self.coordinates = scipy.fft.dct(self._factor * self._signs, n=width, norm="ortho")
+
+    def lift(self, kernel: FloatArray) -> FloatArray:
+        """Return the kernel that does to the centred frames what `kernel` does to `coordinates`."""
+        unrotated = scipy.fft.idct(kernel, axis=0, norm="ortho")[: len(self._signs)] * self._signs[:, None]
+        per_frame = scipy.linalg.solve_triangular(self._factor, unrotated, lower=True, trans="T")
+        lifted = np.empty((len(self._centre), kernel.shape[1]), np.float32)
+        for columns, block in self._column_blocks():
+            lifted[columns] = block.T @ per_frame
+        return lifted
+
+    def _column_blocks(self) -> Iterator[tuple[slice, FloatArray]]:
+        for start in range(0, len(self._centre), COLUMNS):
+            columns = slice(start, start + COLUMNS)
+            yield columns, np.array([frame[columns] for frame in self._frames], np.float32) - self._centre[columns]

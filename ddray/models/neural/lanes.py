@@ -19,7 +19,7 @@ STEP_COST_LANES = 1
 """What a step costs besides its lanes."""
 
 
-class Shape(NamedTuple):
+class LaneShape(NamedTuple):
     lanes: int
     steps: int
     block_steps: int
@@ -32,16 +32,16 @@ class Places(NamedTuple):
     last_step: IntArray
 
 
-def arrange(lengths: IntArray) -> tuple[Shape, Places]:
+def arrange(lengths: IntArray) -> tuple[LaneShape, Places]:
     """`lengths` is (batches, clips), with 0 where a batch has no clip."""
     clips = lengths.shape[1]
     options = {lanes: _longest_first(lengths, lanes) for lanes in (clips, clips // 2)}
     if lengths.max() <= MOST_STEPS_IN_ONE_BLOCK:
         steps = math.ceil(lengths.max() / 2) * 2
-        return Shape(clips, steps, steps), options[clips]
+        return LaneShape(clips, steps, steps), options[clips]
     lanes = min(options, key=lambda count: (count + STEP_COST_LANES) * options[count].last_step.max(axis=1).sum())
     steps = math.ceil(options[lanes].last_step.max() / ROOM_STEPS) * ROOM_STEPS
-    return Shape(lanes, steps, BLOCK_STEPS), options[lanes]
+    return LaneShape(lanes, steps, BLOCK_STEPS), options[lanes]
 
 
 def _longest_first(lengths: IntArray, lanes: int) -> Places:

@@ -7,11 +7,17 @@ from typing import Literal
 import numpy as np
 
 from ddray.arrays import Array, FloatArray, IntArray
-from ddray.features.descriptor import Clip
+from ddray.descriptors.catalogue import Clip
+from ddray.models.experiment import Experiment, grid
 from ddray.models.neural import network
-from ddray.models.neural.sequences import thinned
+from ddray.models.neural.network import thinned
 from ddray.models.neural.training import train_new
-from ddray.models.scaling import Standardiser
+from ddray.models.rows import Standardiser
+from ddray.registry import register
+
+KEYFRAMES = [6, 8, 10, 12, 14]
+UNITS = [[32, 32], [32, 64], [64, 128]]
+LEARNING_RATES = [0.01, 0.001, 0.0001]
 
 
 @dataclass
@@ -29,7 +35,7 @@ class SequenceLstm:
     needs_driver = True
 
     @property
-    def features(self) -> tuple[str, ...]:
+    def descriptors(self) -> tuple[str, ...]:
         return (self.sequence if self.keyframes is None else f"{self.sequence}-key-{self.keyframes}",)
 
     def fit(self, clips: Sequence[Clip], labels: IntArray, performers: Sequence[str]) -> None:
@@ -62,5 +68,24 @@ class SequenceLstm:
         self._learned = dict(state)
 
     def _sequences(self, clips: Sequence[Clip]) -> list[Array]:
-        (name,) = self.features
+        (name,) = self.descriptors
         return [thinned(clip[name]) for clip in clips]
+
+
+def _skeleton_lstm(name: str, sequence: str, on_keyframes: bool) -> Experiment:
+    every_k, best_k = ({"keyframes": KEYFRAMES}, {"keyframes": [10]}) if on_keyframes else ({}, {})
+    return Experiment(
+        name,
+        SequenceLstm,
+        grid(units=UNITS, **every_k, learning_rate=LEARNING_RATES),
+        quick_grid=grid(units=[[32, 32]], **best_k, learning_rate=[0.01, 0.001]),
+        declared=grid(units=[[32, 64]], **best_k, learning_rate=[0.001])[0],
+        constants={"sequence": sequence},
+        neural=True,
+    )
+
+
+register(_skeleton_lstm("joints-lstm", "joints", on_keyframes=False))
+register(_skeleton_lstm("adf-lstm", "adf", on_keyframes=False))
+register(_skeleton_lstm("joints-key-lstm", "joints", on_keyframes=True))
+register(_skeleton_lstm("adf-key-lstm", "adf", on_keyframes=True))

@@ -1,6 +1,6 @@
 """Stacked LSTM layers whose last step feeds a softmax: the weights, and prediction in NumPy.
 
-Weights are laid out as Keras's `get_weights` gives them: kernel, recurrent kernel and bias of each layer, with the
+LstmWeights are laid out as Keras's `get_weights` gives them: kernel, recurrent kernel and bias of each layer, with the
 gates in the order input, forget, candidate, output; then the softmax's kernel and bias.
 """
 
@@ -9,14 +9,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ddray.arrays import Array, FloatArray
-from ddray.models.neural.sequences import padded
 
-type Weights = list[Array]
+type LstmWeights = list[Array]
 
 CLIPS_AT_ONCE = 256
 
+MAX_STEPS = 96
+"""Holds the paper's clips, 3 s at 30 fps, whole."""
 
-def initial_weights(inputs: int, units: Sequence[int], label_count: int, rng: np.random.Generator) -> Weights:
+
+def initial_weights(inputs: int, units: Sequence[int], label_count: int, rng: np.random.Generator) -> LstmWeights:
     """Draw from Keras's default initialisers, which start each forget gate's bias at 1."""
     weights = []
     for size in units:
@@ -35,15 +37,15 @@ def _orthogonal(rows: int, columns: int, rng: np.random.Generator) -> FloatArray
     return (q * np.sign(np.diag(r))).T
 
 
-def to_state(weights: Weights) -> dict[str, Array]:
+def to_state(weights: LstmWeights) -> dict[str, Array]:
     return {f"lstm_{number}": weight for number, weight in enumerate(weights)}
 
 
-def from_state(state: Mapping[str, Array]) -> Weights:
+def from_state(state: Mapping[str, Array]) -> LstmWeights:
     return [state[f"lstm_{number}"] for number in range(sum(name.startswith("lstm_") for name in state))]
 
 
-def probabilities(weights: Weights, sequences: Sequence[Array]) -> FloatArray:
+def probabilities(weights: LstmWeights, sequences: Sequence[Array]) -> FloatArray:
     """Return (clips, labels) for sequences of (steps, inputs)."""
     result = np.empty((len(sequences), len(weights[-1])))
     for start in range(0, len(sequences), CLIPS_AT_ONCE):
@@ -52,7 +54,7 @@ def probabilities(weights: Weights, sequences: Sequence[Array]) -> FloatArray:
     return result
 
 
-def _forward(weights: Weights, values: FloatArray, present: FloatArray) -> FloatArray:
+def _forward(weights: LstmWeights, values: FloatArray, present: FloatArray) -> FloatArray:
     from scipy.special import expit, softmax
 
     sequence = values.swapaxes(0, 1)
@@ -67,3 +69,24 @@ def _forward(weights: Weights, values: FloatArray, present: FloatArray) -> Float
             outputs.append(hidden)
         sequence = np.stack(outputs)
     return softmax((sequence[-1] @ weights[-2] + weights[-1]).astype(np.float64), axis=1)
+
+
+def thinned(sequence: Array) -> Array:
+    """Return the sequence or, past MAX_STEPS, that many evenly spaced steps from its first to its last."""
+    if len(sequence) <= MAX_STEPS:
+        return sequence
+    return sequence[np.linspace(0, len(sequence) - 1, MAX_STEPS).round().astype(int)]
+
+
+def padded(sequences: Sequence[Array]) -> tuple[FloatArray, FloatArray]:
+    """Return values (clips, steps, inputs), and (clips, steps) ones where a step is present.
+
+    Padding goes in front, where masking is only holding the state at zero and every clip ends at the last step.
+    """
+    clips, steps = len(sequences), max(map(len, sequences))
+    values = np.zeros((clips, steps, sequences[0].shape[1]), np.float32)
+    present = np.zeros((clips, steps), np.float32)
+    for row, sequence in enumerate(sequences):
+        values[row, steps - len(sequence) :] = sequence
+        present[row, steps - len(sequence) :] = 1
+    return values, present

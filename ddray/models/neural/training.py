@@ -6,7 +6,7 @@ import numpy as np
 
 from ddray.arrays import Array, FloatArray, IntArray
 from ddray.models.neural.lanes import arrange
-from ddray.models.neural.network import Weights, initial_weights
+from ddray.models.neural.network import LstmWeights, initial_weights
 
 BATCH = 10
 
@@ -21,7 +21,7 @@ def train_new(
     epochs: int,
     seed: int,
     dropout: float = 0.0,
-) -> tuple[Weights, FloatArray]:
+) -> tuple[LstmWeights, FloatArray]:
     """Draw the first weights, each epoch's order and the dropout from `seed`, and `train`."""
     rng = np.random.default_rng(seed)
     weights = initial_weights(sequences[0].shape[1], units, label_count, rng)
@@ -31,19 +31,19 @@ def train_new(
 
 
 def train(
-    weights: Weights,
+    weights: LstmWeights,
     sequences: Sequence[Array],
     labels: IntArray,
     order: IntArray,
     kept: FloatArray,
     learning_rate: float,
-) -> tuple[Weights, FloatArray]:
+) -> tuple[LstmWeights, FloatArray]:
     """Return the weights after Adam on batches of 10, and the mean loss of each epoch.
 
     `order` (epochs, clips) lists each epoch's clips in turn. `kept` (epochs, clips, units or 1) multiplies the last
     layer's output for the clip at that place in `order`, which is dropout.
     """
-    from ddray.models.neural.compiled_lstm import Batch, fit  # Only training pays for importing TensorFlow.
+    from ddray.models.neural.compiled_lstm import Minibatch, fit  # Only training pays for importing TensorFlow.
 
     epochs, count = order.shape
     lengths = np.array([len(sequence) for sequence in sequences], np.int32)
@@ -57,7 +57,7 @@ def train(
     trained, losses = fit(
         weights,
         _extended(table, 1 + capacity * shape.steps),
-        Batch(*(_extended(values, epochs * capacity // BATCH) for values in schedule)),
+        Minibatch(*(_extended(values, epochs * capacity // BATCH) for values in schedule)),
         np.array(len(length), np.int32),
         np.array(learning_rate, np.float32),
         shape,

@@ -18,7 +18,7 @@ def _on_audit(event, arguments):
         while frame and not frame.f_code.co_filename.endswith(("/probe.py", "/decode.py")):
             frame = frame.f_back
         _happen(Path(frame.f_code.co_filename).stem if frame else "open", str(arguments[0]))
-    elif event == "import" and arguments[0] == "ddray.pipeline.worker" and "default_worker" in sys.argv[0]:
+    elif event == "import" and arguments[0] == "ddray.runtime.stage" and "default_worker" in sys.argv[0]:
         _happen("start", "")
 
 

@@ -1,0 +1,220 @@
+"""Each command: parse, call, print."""
+
+import json
+import shlex
+import sys
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+import ddray
+from ddray.cli.job_options import DatasetPath, InputPath, ModelPath, Overwrite, Quick, Seed, computing
+from ddray.cli.output import finish, say, tell
+from ddray.errors import InputError
+from ddray.wording import counted
+
+Out = Annotated[str | None, Option(metavar="RUN", help="The run's folder. Default: a new one in ~/ddray/runs.")]
+Experiments = Annotated[str | None, Option(metavar="A,B", help="Default: all that the input allows.")]
+
+
+@computing
+def demo(out: Out = None, overwrite: Overwrite = False, **options: Any) -> None:
+    """Generate a small data set, evaluate it, and print the report."""
+    _conclude(ddray.run_demo(out, overwrite=overwrite, **options))
+
+
+@computing
+def evaluate(
+    dataset: DatasetPath,
+    out: Out = None,
+    experiments: Experiments = None,
+    quick: Quick = False,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Score experiments on performers that they never saw, by nested cross-validation."""
+    _conclude(
+        ddray.evaluate(dataset, out, experiments=experiments, quick=quick, seed=seed, overwrite=overwrite, **options)
+    )
+
+
+@computing
+def full_eval(
+    dataset: Annotated[str | None, Argument(metavar="[DATASET]", help="Default: the demo data.")] = None,
+    out: Out = None,
+    experiments: Experiments = None,
+    quick: Quick = False,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """`ddray eval` as a Ray job."""
+    options |= {"out": out, "experiments": experiments, "seed": seed, "overwrite": overwrite}
+    _conclude(ddray.run_demo(**options) if dataset is None else ddray.evaluate(dataset, quick=quick, **options))
+
+
+def report(
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="Default: the latest run.")] = None,
+    format: Annotated[Literal["table", "json", "csv", "markdown", "latex", "html"], Option()] = "table",
+    frames: Annotated[bool, Option("--frames", help="Show video frames, and so faces, in the HTML page.")] = False,
+) -> None:
+    """Print a run's scores."""
+    text = ddray.render_report(run, format, frames)
+    if format == "table":
+        sys.stdout.write(text)
+    else:  # These are files, whatever the terminal's encoding.
+        sys.stdout.buffer.write(text.encode())
+
+
+def _conclude(run: ddray.Run) -> None:
+    sys.stdout.write(ddray.render_report(run))
+    sys.stdout.flush()
+    tell(f"To see this report again: ddray report {shlex.quote(run.path)}")
+    finish(run.info.failures)
+
+
+@computing
+def check(
+    dataset: DatasetPath, format: Annotated[Literal["table", "json"], Option()] = "table", **options: Any
+) -> None:
+    """Show what a data set holds, and everything that is wrong with it."""
+    found = ddray.check(dataset, **options)
+    if format == "json":
+        print(json.dumps({**vars(found), "counts": found.counts.to_pylist()}, indent=2))
+    else:
+        _print_check(found)
+    if found.problems:
+        raise typer.Exit(InputError.exit_status)
+
+
+@computing
+def extract(
+    input: InputPath,
+    features: Annotated[
+        str, Option(metavar="A,B", help="Of pose, motion, vgg16, inception, dinov2 and your own.")
+    ] = "pose,motion",
+    **options: Any,
+) -> None:
+    """Fill the store with keypoints, motion or image features. Finished work is skipped."""
+    extraction = ddray.extract(input, features, **options)
+    counts = Counter(extraction.statuses["status"].to_pylist())
+    say(f"{counts['extracted']} extracted, {counts['stored']} already stored, {counts['failed']} failed")
+    say(f"The store: {extraction.store}")
+    finish(extraction.failures)
+
+
+def _print_check(found: ddray.Check) -> None:
+    from ddray.report.document import Document
+    from ddray.report.table import counts_table
+    from ddray.report.terminal import to_terminal
+
+    counts = {"clip": found.clips, "performer": len(found.performers), "action": len(found.actions)}
+    title = ", ".join(counted(count, noun) for noun, count in counts.items())
+    tables = [counts_table(found.counts)] if len(found.counts) else []
+    print(to_terminal(Document(title, summary=[], warnings=[], sections={"counts": tables}, notes=[])), end="")
+    for note in found.notes:
+        say(f"note: {note}")
+    for problem in found.problems:
+        say(f"problem: {problem}")
+    if not found.problems:
+        say("No problems found.")
+
+
+@computing
+def segment(
+    input: InputPath,
+    out: Annotated[str, Option(metavar="FILE.csv", help="The manifest. Its pictures go into a folder beside it.")],
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Cut recordings at their movements, into a manifest to label."""
+    segmentation = ddray.segment(input, out, overwrite=overwrite, **options)
+    say(f"{counted(len(segmentation.spans), 'span')}, {len(segmentation.failures)} failed: {out}")
+    if len(segmentation.spans):
+        say(f"Their pictures: {segmentation.pictures}")
+    finish(segmentation.failures)
+
+
+@computing
+def render(
+    video: Annotated[str, Argument(metavar="VIDEO", help="A video, or a folder of numbered images.")],
+    out: Annotated[str, Option(metavar="FILE.mp4", help="The video to write.")],
+    model: Annotated[str | None, Option("--model", metavar="MODEL", help="Show the actions that it finds.")] = None,
+    start: Annotated[str | None, Option(metavar="TIME", help="Seconds, m:ss or h:mm:ss into the video.")] = None,
+    end: Annotated[str | None, Option(metavar="TIME", help="Default: the end of the video.")] = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Draw the skeleton, the motion history and a model's actions over a video."""
+    from ddray.datasets.times import parse_seconds
+
+    start_s, end_s = (None if time is None else parse_seconds(time) for time in (start, end))
+    rendering = ddray.render(video, out, model=model, start_s=start_s, end_s=end_s, overwrite=overwrite, **options)
+    say(f"{counted(rendering.frames, 'frame')}, from {rendering.start_s:.1f} s to {rendering.end_s:.1f} s: {out}")
+
+
+@computing
+def train(
+    dataset: DatasetPath,
+    out: Annotated[str, Option(metavar="MODEL", help="The model's folder.")],
+    experiment: Annotated[str, Option(metavar="NAME", help="The kind of model.")] = "fusion",
+    quick: Quick = False,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Choose settings by performer-wise cross-validation, and fit a model on all the clips."""
+    training = ddray.train(dataset, out, experiment=experiment, quick=quick, seed=seed, overwrite=overwrite, **options)
+    score = training.info.nested_score
+    tested = f"{counted(score.clips, 'clip')} of {counted(score.performers, 'performer')}"
+    say(f"Saved {experiment} in {training.path}")
+    say(f"Accuracy on unseen performers: {score.accuracy:.1%} ({tested})")
+    if training.info.synthetic:
+        say("The data is synthetic: this says nothing about real drivers.")
+    finish(training.failures)
+
+
+@computing
+def predict(
+    model: ModelPath,
+    input: InputPath,
+    out: Annotated[str, Option(metavar="FILE.csv", help="Gets path, predicted and confidence.")],
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Name one action for each clip."""
+    prediction = ddray.predict(model, input, out, overwrite=overwrite, **options)
+    say(f"{len(prediction.predictions)} predicted, {len(prediction.failures)} failed: {out}")
+    finish(prediction.failures)
+
+
+@computing
+def detect(
+    model: ModelPath,
+    input: InputPath,
+    out: Annotated[str, Option(metavar="DIR", help="Gets events.csv, summaries and timeline.html.")],
+    normal: Annotated[
+        str | None, Option(metavar="LABEL", help="The label of normal driving, if its name does not tell.")
+    ] = None,
+    normal_share: Annotated[
+        float | None, Option(metavar="SHARE", help="How much driving you expect to be normal, such as 0.9.")
+    ] = None,
+    truth: Annotated[str | None, Option(metavar="MANIFEST", help="True spans to score the events against.")] = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Find timed events in long recordings. Over a folder that has grown, it adds the new videos."""
+    from ddray.report.detection_tables import headline, score_rows
+
+    detection = ddray.detect(
+        model, input, out, normal=normal, normal_share=normal_share, truth=truth, overwrite=overwrite, **options
+    )
+    for line in headline(detection):
+        say(line)
+    for name, value in score_rows(detection.scores) if detection.scores else ():
+        say(f"{name}: {value}")
+    say(f"The timeline: {detection.page}")
+    finish(detection.failures)

@@ -1,0 +1,121 @@
+"""`ddray eval`: every experiment that the input allows, under nested cross-validation by performer."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Unpack
+
+from ddray import storage
+from ddray.commands.options import JobOptions, input_files, names_in, settings_from
+from ddray.datasets.dataset import Dataset
+from ddray.datasets.forms import read_dataset
+from ddray.datasets.problems import evaluation_notes
+from ddray.evaluation.folds import random_splits
+from ddray.evaluation.runs import RUN, RUN_FILES, FoldModel, Run, RunInfo, save_run
+from ddray.evaluation.study import Study, open_study, package_versions
+from ddray.evaluation.tables import Scored, clips_table, details_table, predictions_table, search_table
+from ddray.models.experiment import Experiment, experiments_named
+from ddray.runtime.job import Job, run_job
+from ddray.settings import home
+from ddray.storage import PathLike
+from ddray.storage.output import Output
+
+
+def evaluate(
+    dataset: PathLike,
+    out: PathLike | None = None,
+    *,
+    experiments: str | Iterable[str] | None = None,
+    quick: bool = False,
+    seed: int | None = None,
+    overwrite: bool = False,
+    **options: Unpack[JobOptions],
+) -> Run:
+    """Score experiments on performers that they never saw, and save the run in `out`.
+
+    Args:
+        dataset: A manifest, or a folder of labelled clips.
+        out: The run's folder. By default, a new one in ~/ddray/runs.
+        experiments: Names, as a list or joined by commas. By default, all that the input allows.
+        quick: Whether settings are chosen from a small grid.
+        seed: Decides the folds and the models' random numbers.
+        overwrite: Whether a different result at `out` may be replaced.
+        **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
+    """
+    evaluation = {"experiments": names_in(experiments), "quick": quick or None, "seed": seed}
+    settings = settings_from(options, evaluation=evaluation)
+    listed = read_dataset(dataset, settings.dataset)
+    name = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+    output = Output.claim(out or storage.join(home(), "runs", name), overwrite, input_files(options, listed), RUN_FILES)
+    return run_job(settings, lambda job: _evaluate(job, listed, output), output)
+
+
+def _evaluate(job: Job, dataset: Dataset, out: Output) -> Run:
+    settings = job.settings.evaluation
+    study, key, experiments, skipped = open_study(job, dataset, experiments_named(settings.experiments), RUN, out)
+    choices = study.search(experiments, study.outer, settings.save_models)
+    nested = [Scored("performer", 0, index % len(study.outer), choice.refit) for index, choice in enumerate(choices)]
+    scored = nested + _random_protocols(study, experiments)
+    study.run_fits("Scoring", [each.fit for each in scored])
+
+    predictions = predictions_table(study, scored)
+    tables = predictions, search_table(study, choices), clips_table(study), details_table(study, nested, predictions)
+    info = RunInfo(
+        key=key,
+        dataset=dataset.path,
+        synthetic=dataset.synthetic,
+        created_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        labels=study.labels,
+        experiments=[each.name for each in experiments],
+        skipped=skipped,
+        test_performers=[sorted({study.data.performers[index] for index in outer.test}) for outer in study.outer],
+        failures=study.inventory.failed_entries,
+        notes=[*dataset.notes, *evaluation_notes(dataset), *_fold_notes(study), *study.inventory.warnings],
+        stage_seconds=job.stage_seconds,
+        settings=job.settings.model_dump(mode="json"),
+        versions=package_versions(),
+    )
+    run = Run(out.path, info, *tables)
+    save_run(run, home(), _fold_models(study, nested))
+    return run
+
+
+def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[Scored]:
+    settings = study.job.settings.evaluation
+    splits = [
+        (protocol, repeat, fold, split)
+        for protocol in dict.fromkeys(() if settings.quick else settings.random_protocols)
+        for repeat in range(settings.repeats)
+        for fold, split in enumerate(random_splits(protocol, study.data.labels, repeat, settings.seed))
+    ]
+    return [
+        Scored(protocol, repeat, fold, study.data.plan(each.name, each.default, split))
+        for each in experiments
+        if each.random_protocols
+        for protocol, repeat, fold, split in splits
+    ]
+
+
+def _fold_models(study: Study, nested: Sequence[Scored]) -> Iterator[FoldModel]:
+    refits = defaultdict(list)
+    for each in nested:
+        if each.fit.keeps_model:
+            refits[each.fit.experiment].append(each.fit)
+    for fits in refits.values():
+        score = study.nested_score(fits)
+        for fold, fit in enumerate(fits):
+            yield fold, study.model_info(fit, score, fit.key), study.data.model_state(fit)
+
+
+def _fold_notes(study: Study) -> list[str]:
+    settings, performers = study.job.settings.evaluation, study.data.performers
+    notes = ["A quick run: small grids, and no random protocols."] if settings.quick else []
+    if any(entry.fold for entry in study.entries):
+        notes.append("The outer folds are the data set's own.")
+    elif len(study.outer) < settings.outer_folds:
+        notes.append(f"There are {len(study.outer)} outer folds, not {settings.outer_folds}: one for each performer.")
+    fewest = min(len({performers[index] for index in outer.train}) for outer in study.outer)
+    if 1 < fewest < settings.inner_folds:
+        notes.append(f"There are as few as {fewest} inner folds, not {settings.inner_folds}: one for each performer.")
+    return notes

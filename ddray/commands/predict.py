@@ -1,0 +1,94 @@
+"""`ddray predict`."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+import pyarrow as pa
+
+from ddray import storage
+from ddray.commands.options import JobOptions, input_files, settings_for_model
+from ddray.datasets.dataset import Dataset, Failure
+from ddray.datasets.forms import read_inputs
+from ddray.extractors.extraction import extract_clips
+from ddray.models.prediction import classify_spans, inventory_for_model
+from ddray.models.protocol import best_names
+from ddray.models.saved import TrainedModel
+from ddray.runtime.job import Job, run_job
+from ddray.storage import PathLike
+from ddray.storage.csv_output import csv_bytes
+from ddray.storage.output import Output
+
+PREDICTIONS = pa.schema(
+    [
+        ("path", pa.string()),
+        ("predicted", pa.string()),
+        ("confidence", pa.float64()),  # null for no_driver
+        ("start_s", pa.float64()),
+        ("end_s", pa.float64()),
+        ("probabilities", pa.list_(pa.float32())),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    labels: list[str]
+    predictions: pa.Table
+    failures: list[Failure]
+
+
+def predict(
+    model: PathLike,
+    input: PathLike,
+    out: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    **options: Unpack[JobOptions],
+) -> Prediction:
+    """Return one action for each clip, and write them to the CSV file `out` if it is given.
+
+    Args:
+        model: A folder made by `train`.
+        input: A video, a folder of videos or OpenPose files, or a data set.
+        out: A CSV file.
+        overwrite: Whether a different result at `out` may be replaced.
+        **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
+    """
+    trained = TrainedModel.load(storage.absolute(model))
+    settings = settings_for_model(trained, options)
+    dataset = read_inputs(input, settings.dataset)
+    if out is None:
+        return run_job(settings, lambda job: _predict(job, dataset, trained))
+    output = Output.claim(out, overwrite, input_files(options, dataset, model=trained))
+    output.refuse_other_file(",".join(PREDICTIONS.names[:3]).encode())
+    result = run_job(settings, lambda job: _predict(job, dataset, trained), output)
+    if not len(result.predictions) and output.holds_file() and overwrite:
+        output.refuse_nothing(map(str, result.failures))
+    has_spans = any(entry.start_s is not None or entry.end_s is not None for entry in dataset.entries)
+    columns = PREDICTIONS.names[: 5 if has_spans else 3]
+    content = csv_bytes(columns, zip(*(result.predictions[name].to_pylist() for name in columns), strict=True))
+    output.refuse_other_file(content, whole=True)
+    storage.write_bytes(output.path, content)
+    return result
+
+
+def _predict(job: Job, dataset: Dataset, model: TrainedModel) -> Prediction:
+    inventory = inventory_for_model(job, dataset, model)
+    extract_clips(job, inventory)
+    clips = inventory.clips
+    probabilities = classify_spans(job, inventory, model, [span for _, span in clips])
+    rows = [
+        {
+            "path": entry.listed_path,
+            "predicted": name,
+            "confidence": round(float(row.max()), 4) if row.any() else None,
+            "start_s": span.start_s,
+            "end_s": span.end_s,
+            "probabilities": row,
+        }
+        for (entry, span), row, name in zip(
+            clips, probabilities, best_names(probabilities, model.info.labels), strict=True
+        )
+        if entry.source.path not in inventory.failures
+    ]
+    return Prediction(model.info.labels, pa.Table.from_pylist(rows, PREDICTIONS), inventory.failed_entries)

@@ -1,1 +1,0 @@
-"""Data sets, and the files of stores, runs and models."""

@@ -1,0 +1,104 @@
+"""Telling which form of data a path holds."""
+
+import os
+import posixpath
+
+from ddray import storage
+from ddray.datasets import folders
+from ddray.datasets.dataset import Dataset
+from ddray.datasets.draft import Draft
+from ddray.datasets.layouts import dmd, drive_and_act, state_farm, syndd
+from ddray.datasets.listing import escaped, suffix
+from ddray.datasets.manifest import read_manifest
+from ddray.datasets.recordings import recording_of_file
+from ddray.datasets.table import TABLE_EXTENSIONS
+from ddray.errors import InputError
+from ddray.settings import DatasetSettings
+from ddray.wording import MAX_NAMED
+
+MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
+OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+PUBLIC_DATA_SETS = (state_farm, drive_and_act, syndd, dmd)
+FORMS = "a manifest (.csv, .tsv or .xlsx), a folder that holds manifest.csv, or a folder of <performer>/<action>/<clip>"
+
+
+def read_dataset(path: storage.PathLike, settings: DatasetSettings) -> Dataset:
+    """Return clips that each have a performer and an action, and every problem found on the way.
+
+    Raises InputError only when nothing can be read.
+    """
+    return _read(os.fspath(path), settings, labelled=True)
+
+
+def read_inputs(path: storage.PathLike, settings: DatasetSettings) -> Dataset:
+    """Like `read_dataset`, but labels are optional, and one recording or a folder of them will do.
+
+    Folder names are not taken for labels, since `truck7/monday/0815.mp4` only looks like a labelled clip.
+    """
+    return _read(os.fspath(path), settings, labelled=False)
+
+
+def _read(given: str, settings: DatasetSettings, labelled: bool) -> Dataset:
+    path = storage.absolute(given)
+    is_folder = storage.is_folder(path)
+    draft = Draft(given, is_folder, settings, labelled)
+    if is_folder:
+        _read_folder(draft)
+    else:
+        _read_file(draft)
+    if not draft.entries and not draft.problems:
+        forms = f" A data set is {FORMS}." if labelled else ""
+        skipped = [f"{draft.shown(each.path)}: {each.reason}" for each in draft.listing.skipped[:MAX_NAMED]]
+        raise InputError(escaped("\n".join([f'"{given}" holds no clips.{forms}', *skipped])))
+    return draft.finish()
+
+
+def _read_folder(draft: Draft) -> None:
+    top = draft.listing.folder(draft.root).files
+    manifests = [file.path for wanted in MANIFEST_NAMES for name, file in top.items() if name.lower() == wanted]
+    draft.tables += [*manifests, *(storage.join(draft.root, name) for name in MANIFEST_NAMES)]
+    if manifests:
+        if len(manifests) > 1:
+            draft.notes.append(f"{draft.shown(manifests[0])} was read, and not {draft.shown(manifests[1])}.")
+        read_manifest(draft, manifests[0])
+        return
+    for name in MANIFEST_NAMES:  # Without its manifest, the folder would be read with other labels.
+        _refuse_skipped(draft, storage.join(draft.root, name))
+    files = draft.listing.tree(draft.root)
+    for reader in PUBLIC_DATA_SETS:
+        if annotations := reader.annotation_files(files):
+            draft.tables += annotations
+            reader.read(draft, annotations, files)
+            return
+    folders.read(draft, files)
+
+
+def _read_file(draft: Draft) -> None:
+    if not storage.exists(draft.path):
+        _read_named_frames(draft)
+    elif posixpath.basename(draft.path) == state_farm.LIST_NAME:
+        state_farm.read(draft, [draft.path], draft.listing.tree(draft.root))
+    elif suffix(draft.path) in TABLE_EXTENSIONS:
+        read_manifest(draft, draft.path)
+    elif suffix(draft.path) in OTHER_SPREADSHEETS:
+        raise InputError(f'"{draft.given}" cannot be read as a manifest. Save it as .xlsx or .csv.')
+    elif draft.labelled:
+        raise InputError(f'"{draft.given}" is not a data set. Give {FORMS}.')
+    else:
+        draft.add(recording_of_file(storage.file_info(draft.path), draft.settings.frame_rate), draft.given)
+
+
+def _read_named_frames(draft: Draft) -> None:
+    """Read `folder/<video name>`, which stands for numbered files and is no file itself."""
+    source = None if draft.labelled else draft.finder.find(draft.path)
+    if source is None:
+        _refuse_skipped(draft, draft.path)
+        near = draft.listing.near(draft.path)
+        hint = f' Did you mean "{draft.shown(near)}"?' if near else ""
+        raise InputError(f'"{draft.given}" does not exist.{hint}')
+    draft.add(source, draft.given)
+
+
+def _refuse_skipped(draft: Draft, path: str) -> None:
+    if reason := draft.listing.why_skipped(path):
+        raise InputError(escaped(f'"{draft.shown(path)}" cannot be read: {reason}'))

@@ -1,0 +1,1 @@
+"""VGG16 and Inception V3."""

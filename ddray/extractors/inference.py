@@ -1,0 +1,181 @@
+"""The one switch between OpenVINO on a CPU and TensorFlow on a GPU. Each is imported only when it is used."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from zipfile import ZipFile
+
+import numpy as np
+
+from ddray.arrays import Array
+from ddray.errors import InputError, WeightsError
+from ddray.extractors.weights import cached
+from ddray.keys import make_key
+
+if TYPE_CHECKING:
+    import keras
+    import openvino as ov
+type Network = Callable[[Array], list[Array]]
+"""Takes one or more inputs of any number type, and returns each output for them all."""
+type Shape = Sequence[int]
+"""Of one input, without the batch axis."""
+BATCH_SIZE = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    kind: Literal["cpu", "gpu"] = "cpu"
+    precision: Literal["f32", "bf16", "int8"] = "f32"
+    """With int8, only the heaviest layers use it, and the rest bf16."""
+    threads: int = 1
+
+
+def choose_device(precision: Literal["auto", "f32", "bf16"], gpu: bool, bears_int8: bool = False) -> Device:
+    """Resolve "auto" to the fastest that this machine's CPU and the network allow. A GPU always computes in f32."""
+    if gpu:
+        return Device("gpu", "f32")
+    if precision != "auto":
+        return Device("cpu", precision)
+    if not cpu_has_bf16():
+        return Device("cpu", "f32")
+    return Device("cpu", "int8" if bears_int8 else "bf16")
+
+
+@cache
+def cpu_has_bf16() -> bool:
+    import openvino as ov
+
+    return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def load_graph(path: Path, device: Device, input_shape: Shape, outputs: Sequence[str]) -> Network:
+    """Load a TFLite file or a frozen TensorFlow graph that has one input, to compute only the named outputs.
+
+    TFLite networks are too small to gain from a GPU, and always run on the CPU.
+    """
+    if device.kind == "gpu" and path.suffix != ".tflite":
+        return _on_tensorflow(_read_frozen_graph(path, outputs), input_shape)
+    import openvino as ov
+
+    try:
+        whole = ov.Core().read_model(path)
+        by_name = {
+            name.removesuffix(":0"): port
+            for node in whole.get_ordered_ops()
+            for port in node.outputs()
+            for name in port.get_names()
+        }
+        model = ov.Model([by_name[name.removesuffix(":0")] for name in outputs], whole.get_parameters())
+        model.reshape([1, *input_shape])
+    except (RuntimeError, KeyError) as error:
+        raise _not_the_network(path, outputs) from error
+    return _on_openvino(model, device)
+
+
+def load_keras(key: str, build: Callable[[], keras.Model], input_shape: Shape, device: Device) -> Network:
+    """Load the Keras model that `build` makes. `key` must change whenever its layers or weights do.
+
+    For a CPU the model is converted once per machine, so later workers neither call `build` nor import TensorFlow.
+    """
+    if device.kind == "gpu":
+        return _on_tensorflow(_inference_function(build), input_shape)
+    import openvino as ov
+
+    in_int8 = device.precision == "int8"
+    name = f"openvino/{make_key(key, list(input_shape), in_int8, version('openvino'))}.zip"
+    with ZipFile(cached(name, lambda target: _convert(build, input_shape, in_int8, target))) as archive:
+        model = ov.Core().read_model(archive.read("model.xml"), archive.read("model.bin"))
+    return _on_openvino(model, device)
+
+
+def _on_openvino(model: ov.Model, device: Device) -> Network:
+    import openvino as ov
+
+    if device.precision != "f32" and not cpu_has_bf16():
+        raise InputError('This CPU has no bf16 instructions. Set precision to "f32".')
+    options = {
+        "INFERENCE_PRECISION_HINT": "f32" if device.precision == "f32" else "bf16",
+        "INFERENCE_NUM_THREADS": device.threads,
+        "NUM_STREAMS": 1,
+        "ENABLE_HYPER_THREADING": True,  # or OpenVINO would count only whole cores
+        "ENABLE_CPU_PINNING": False,  # every worker would pin itself to the same core
+    }
+    request = ov.Core().compile_model(model, "CPU", options).create_infer_request()
+    source = request.get_input_tensor().data
+
+    def run(batch: Array) -> list[Array]:
+        # One at a time: a CPU gains nothing from batches, and a result then never depends on its neighbours.
+        results = [np.empty((len(batch), *output.data.shape[1:]), np.float32) for output in request.output_tensors]
+        for index, item in enumerate(batch):
+            source[0] = item
+            for result, output in zip(results, request.infer(share_outputs=True).to_tuple(), strict=True):
+                result[index] = output[0]
+        return results
+
+    return run
+
+
+def _convert(build: Callable[[], keras.Model], input_shape: Shape, in_int8: bool, target: Path) -> None:
+    import openvino as ov
+    import tensorflow as tf
+
+    from ddray.extractors.quantise import quantise
+
+    function = tf.function(_inference_function(build), input_signature=[tf.TensorSpec([1, *input_shape])])
+    model = ov.convert_model(function)
+    if in_int8:
+        quantise(model)
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder, ZipFile(target, "w") as archive:
+        ov.save_model(model, Path(folder, "model.xml"), compress_to_fp16=False)
+        for name in ("model.xml", "model.bin"):
+            archive.write(Path(folder, name), name)
+
+
+def _on_tensorflow(function: Callable[[Any], list[Any]], input_shape: Shape) -> Network:
+    tf = _import_tensorflow()
+    traced = tf.function(function, input_signature=[tf.TensorSpec([None, *input_shape])])
+
+    def run(batch: Array) -> list[Array]:
+        parts = np.split(batch, range(BATCH_SIZE, len(batch), BATCH_SIZE))
+        results = [traced(tf.cast(part, tf.float32)) for part in parts]
+        return [np.concatenate(output) for output in zip(*results, strict=True)]
+
+    return run
+
+
+def _inference_function(build: Callable[[], keras.Model]) -> Callable[[Any], list[Any]]:
+    tf = _import_tensorflow()
+    model = build()
+    return lambda batch: tf.nest.flatten(model(batch, training=False))
+
+
+def _read_frozen_graph(path: Path, outputs: Sequence[str]) -> Callable[[Any], list[Any]]:
+    tf = _import_tensorflow()
+    from google.protobuf.message import DecodeError
+
+    try:
+        graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
+        (source,) = (f"{node.name}:0" for node in graph.node if node.op == "Placeholder")
+        imported = tf.compat.v1.wrap_function(lambda: tf.graph_util.import_graph_def(graph, name=""), [])
+        return imported.prune(source, [name if ":" in name else f"{name}:0" for name in outputs])
+    except (DecodeError, KeyError, ValueError) as error:
+        raise _not_the_network(path, outputs) from error
+
+
+def _import_tensorflow() -> Any:
+    import tensorflow as tf
+
+    # By default one process takes a GPU's whole memory, and workers share GPUs.
+    for gpu in tf.config.list_physical_devices("GPU"):
+        with contextlib.suppress(RuntimeError):  # too late: this process already uses the GPU
+            tf.config.experimental.set_memory_growth(gpu, True)
+    return tf
+
+
+def _not_the_network(path: Path, outputs: Sequence[str]) -> WeightsError:
+    return WeightsError(f'"{path}" is damaged, or is not a network with one input and the outputs {list(outputs)}.')

@@ -1,0 +1,108 @@
+"""From OpenPose's maps to people: the peaks of the heat maps, joined along the affinity fields."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ddray.arrays import BoolArray, FloatArray, IntArray, Keypoints
+from ddray.skeleton import Joint
+
+LEAST_HEAT = np.array([0.3 if Joint.RIGHT_HIP <= joint <= Joint.LEFT_ANKLE else 0.03 for joint in Joint])
+"""A faint arm is better than none. A faint hip is the network's guess at a hidden one, and would misplace the torso
+that every feature is measured from."""
+MOST_PER_JOINT = 16
+"""More people than a cabin holds. It bounds the work on a picture of a crowd, or of noise."""
+
+_DOWN, _RIGHT = np.indices((3, 3)).reshape(2, 9) - 1
+
+HEAT_MAPS = 19
+"""The joints and the background."""
+LIMBS = np.array(
+    [
+        *[(1, 8), (8, 9), (9, 10), (1, 11), (11, 12), (12, 13)],
+        *[(1, 2), (2, 3), (3, 4), (2, 16), (1, 5), (5, 6), (6, 7), (5, 17)],
+        *[(1, 0), (0, 14), (0, 15), (14, 16), (15, 17)],
+    ]
+)
+"""The joints that each affinity field points from and to, in the order of the x and y channels of both networks."""
+STEPS = np.linspace(0, 1, 10)[:, None]
+LEAST_AFFINITY = 0.05
+LEAST_SUPPORT = 0.7
+"""The share of the points along a limb at which the field must agree with it."""
+LEAST_MEAN_AFFINITY = 0.01
+"""A limb without that support, such as a dark sleeve, may still join what the supported ones leave over."""
+LEAST_JOINTS = 3
+LEAST_TOTAL_HEAT = 1.2
+"""Less than a face gives, and more than a headrest does."""
+
+
+@dataclass(frozen=True, slots=True)
+class Peaks:
+    joints: IntArray
+    points: FloatArray
+    """(n, 2): x and y in cells, whose centres are whole numbers."""
+    heat: FloatArray
+
+
+def find_peaks(heat_maps: FloatArray) -> Peaks:
+    """Return the local maxima of (rows, columns, 18), by joint and then by falling heat."""
+    rows, columns, _ = heat_maps.shape
+    y, x, joints = np.unravel_index(np.flatnonzero(heat_maps > LEAST_HEAT), heat_maps.shape)
+    around_y, around_x = y[:, None] + _DOWN, x[:, None] + _RIGHT
+    inside = (around_y >= 0) & (around_y < rows) & (around_x >= 0) & (around_x < columns)
+    around = heat_maps[around_y % rows, around_x % columns, joints[:, None]] * inside
+    # Of equal neighbours argmax takes the first, so a flat top gives one peak.
+    found = np.flatnonzero(around.argmax(axis=1) == 4)
+    found = found[np.lexsort((-around[found, 4], joints[found]))]
+    found = found[np.arange(len(found)) - np.searchsorted(joints[found], joints[found]) < MOST_PER_JOINT]
+
+    # A peak is a Gaussian, so its logarithm is a parabola whose top the cells on either side give.
+    logs = np.log(np.maximum(around[found], 1e-3))
+    before, centre, after = logs[:, [3, 1]], logs[:, [4]], logs[:, [5, 7]]
+    offsets = (after - before) / np.maximum(2 * (2 * centre - before - after), 1e-6)
+    offsets *= inside[found][:, [3, 1]] & inside[found][:, [5, 7]]
+    return Peaks(joints[found], np.column_stack([x[found], y[found]]) + offsets, around[found, 4])
+
+
+def find_people(maps: FloatArray) -> Keypoints:
+    """Return (people, 18, 3) in cells, the most confident first, from (rows, columns, 19 heat maps + 38 fields)."""
+    peaks = find_peaks(maps[..., : len(Joint)])
+    limbs, starts, ends = _candidate_limbs(peaks)
+    affinity, supported = _score(maps, limbs, peaks.points[starts], peaks.points[ends])
+    # By affinity alone, a faint peak halfway along a forearm often beats the wrist.
+    order = np.lexsort((-(affinity + peaks.heat[starts] + peaks.heat[ends]), ~supported))
+    order = order[affinity[order] > LEAST_MEAN_AFFINITY]
+    owners = _join(peaks.joints, np.arange(len(peaks.joints)), starts[order], ends[order])
+    people = np.full((len(owners), len(Joint), 3), np.nan, np.float32)
+    people[owners, peaks.joints] = np.column_stack([peaks.points, peaks.heat])
+    joints, heat = np.bincount(owners), np.bincount(owners, peaks.heat)
+    kept = np.flatnonzero((joints >= LEAST_JOINTS) & (heat >= LEAST_TOTAL_HEAT))
+    return people[kept[np.argsort(-heat[kept])]]
+
+
+def _candidate_limbs(peaks: Peaks) -> tuple[IntArray, ...]:
+    is_start, is_end = LIMBS.T[..., None] == peaks.joints
+    return np.nonzero(is_start[:, :, None] & is_end[:, None, :])
+
+
+def _score(maps: FloatArray, limbs: IntArray, starts: FloatArray, ends: FloatArray) -> tuple[FloatArray, BoolArray]:
+    """Return the mean of each limb's field along it, and whether the field agrees with it nearly all the way."""
+    spans = ends - starts
+    directions = spans / np.maximum(np.hypot(*spans.T), 1e-6)[:, None]
+    points = starts[:, None] + STEPS * spans[:, None]
+    x, y = np.rint(points).astype(int).transpose(2, 0, 1)
+    channels = HEAT_MAPS + 2 * limbs[:, None]
+    along = maps[y, x, channels] * directions[:, :1] + maps[y, x, channels + 1] * directions[:, 1:]
+    return along.mean(axis=1), (along > LEAST_AFFINITY).mean(axis=1) >= LEAST_SUPPORT
+
+
+def _join(joints: IntArray, owners: IntArray, starts: IntArray, ends: IntArray) -> IntArray:
+    """Merge the owners of each pair of peaks in turn, unless that would give somebody a joint twice."""
+    owners = owners.copy()
+    held = np.bincount(owners, 1 << joints).astype(int).tolist()
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        first, second = owners[start], owners[end]
+        if not held[first] & held[second]:
+            held[first] |= held[second]
+            owners[owners == second] = first
+    return owners

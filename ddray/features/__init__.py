@@ -1,1 +1,0 @@
-"""Pure functions from extracted samples to what models read."""

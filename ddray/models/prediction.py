@@ -1,0 +1,73 @@
+"""Using a saved model on recordings: the features that it needs, and its probabilities for spans of them."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ddray.arrays import FloatArray
+from ddray.datasets.dataset import Dataset
+from ddray.descriptors.catalogue import describe
+from ddray.errors import InputError, refuse
+from ddray.extractors.inventory import Inventory, take_inventory
+from ddray.extractors.protocol import EXTRACTORS
+from ddray.models.saved import MODEL, TrainedModel
+from ddray.runtime.columns import Floats
+from ddray.runtime.job import Job
+from ddray.runtime.stage import Failed, Stage
+from ddray.store.recording import Span
+from ddray.store.store import Store
+
+log = logging.getLogger(__name__)
+
+CLIPS_PER_TASK = 256
+
+
+def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inventory:
+    refuse(dataset.problems)
+    job.require_shared(f"the model {model.path}", [MODEL.marker(model.path)])
+    inventory = take_inventory(job, dataset, model.features)
+    inventory.fail_lacking(
+        model.features, f"{model.info.experiment} needs pictures, and OpenPose JSON files hold only keypoints"
+    )
+    if any(not model.features <= each.keys.keys() for each in inventory.recordings.values()):
+        log.warning("OpenPose JSON files hold only keypoints, so the model is less accurate on them than on videos.")
+    now = inventory.plan.origins
+    for feature, origin in model.info.origins.items():
+        if change := origin.change_to(now.get(feature)):
+            message = f"The model learned from another {feature} feature: {change}."
+            if origin.fingerprint != now[feature].fingerprint and not EXTRACTORS[feature].is_interchangeable:
+                raise InputError(f"{message} It cannot read these values. Train it again.")
+            log.warning("%s Some answers may differ.", message)
+    return inventory
+
+
+@dataclass
+class SpanClassifier:
+    store: Store
+    model_path: str
+
+    @cached_property
+    def _model(self) -> TrainedModel:
+        return TrainedModel.load(self.model_path)
+
+    def __call__(self, span: Span) -> FloatArray:
+        clip = describe(self.store.read_excerpt(span, self._model.features), self._model.descriptors)
+        return self._model.classify([clip])[0]
+
+
+def classify_spans(job: Job, inventory: Inventory, model: TrainedModel, spans: Sequence[Span]) -> FloatArray:
+    """Return the probabilities of spans that are in the store. One that fails moves to the inventory's failures."""
+    work = SpanClassifier(job.store, model.path)
+    stage = Stage("Classifying", "clip", work, (Span, Floats), cost=lambda _: 1 / CLIPS_PER_TASK)
+    rows = {id(span): row for row, span in enumerate(spans)}
+    probabilities = np.zeros((len(spans), len(model.info.labels)), np.float32)
+    with job.timing("classification"):
+        for span, outcome in job.map(stage, spans):
+            if isinstance(outcome, Failed):
+                inventory.fail(span.recording.source.path, outcome.reason)
+            else:
+                probabilities[rows[id(span)]] = outcome
+    return probabilities

@@ -1,1 +1,0 @@
-"""Scheduling of steps on Ray Data, Tune and Train."""

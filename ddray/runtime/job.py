@@ -1,0 +1,137 @@
+"""One command's settings, store and cluster, and the one decision whether its work needs Ray."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from ddray import storage
+from ddray.errors import DamagedFileError, DdrayError, StorageError
+from ddray.offline import environment_kept, silence_libraries
+from ddray.runtime.cluster import Cluster
+from ddray.runtime.isolation import Isolated, start_early
+from ddray.runtime.progress import progress
+from ddray.runtime.sharing import Landmark, refuse_temporary, require_lasting_output, shared_files, shared_store
+from ddray.runtime.stage import Failed, Outcome, Scores, Stage, Trials, attempt, pack
+from ddray.settings import Settings, default_store
+from ddray.storage.output import Output
+from ddray.store.store import Store
+from ddray.wording import counted
+
+log = logging.getLogger(__name__)
+
+TRIVIAL_TASKS = 0.25
+"""Work that is done before a running cluster could be told of it."""
+MOST_REPAIRS = 50
+MOST_REPAIRS_OF_ONE_FILE = 2
+
+
+@dataclass
+class Job:
+    settings: Settings
+    store: Store
+    cluster: Cluster
+    landmarks: list[Landmark]
+    """What every worker must be able to see."""
+    stage_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    def map[Item, Result](
+        self, stage: Stage[Item, Result], items: Sequence[Item]
+    ) -> Iterator[tuple[Item, Result | Failed]]:
+        """Yield each item once, in any order, with its result or the reason why it has none."""
+        if not items:
+            return
+        waiting, damage = dict(enumerate(items)), None
+        with progress(stage.name, len(items), stage.unit) as advance, closing(self._outcomes(stage, items)) as outcomes:
+            for outcome in outcomes:
+                for warning in outcome.warnings:
+                    log.warning("%s", warning)
+                error, item = outcome.exception, waiting.pop(outcome.position)
+                advance(1)
+                if isinstance(error, DamagedFileError):
+                    damage = error
+                elif error and outcome.ends_job:
+                    raise error
+                else:
+                    yield item, Failed(str(error)) if error else cast(Result, outcome.result)
+        if damage:
+            raise damage
+        if waiting:
+            raise DdrayError(f'"{stage.name}" lost {counted(len(waiting), stage.unit)}. The same command resumes.')
+
+    def expect[Item](self, stage: Stage[Item, Any], items: Sequence[Item], module: str) -> None:
+        """Get a worker ready in the background, by importing `module`, if such a stage would need no Ray."""
+        if not self._needs_ray(stage, items):
+            start_early(module, log.isEnabledFor(logging.DEBUG))
+
+    def tune(self, trials: Trials) -> Any:
+        """Return Tune's grid of results."""
+        self.cluster.require_worker()  # Before Ray is imported, which reads its switches then.
+        from ddray.runtime.ray_tune import tune_on_ray
+
+        return tune_on_ray(self.cluster, trials, self.landmarks)
+
+    def train(self, name: str, fit: Callable[[], Iterable[Scores]]) -> None:
+        self.cluster.require_worker()
+        from ddray.runtime.ray_train import train_on_ray
+
+        train_on_ray(name, fit)
+
+    def require_shared(self, what: str, files: Sequence[str]) -> None:
+        self.landmarks += shared_files(self.cluster, what, files)
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self.stage_seconds[stage] += time.monotonic() - started
+
+    def _needs_ray[Item](self, stage: Stage[Item, Any], items: Sequence[Item]) -> bool:
+        """Starting a cluster takes longer than one task does."""
+        tasks = sum(min(stage.cost(item), 1) for item in items)
+        if self.cluster.is_running:
+            return stage.opens_videos or tasks > TRIVIAL_TASKS
+        return tasks > 1 + 1e-9
+
+    def _outcomes[Item](self, stage: Stage[Item, Any], items: Sequence[Item]) -> Generator[Outcome[Any]]:
+        if self._needs_ray(stage, items):
+            self.cluster.require_worker(stage.gpus_per_worker)
+            from ddray.runtime.ray_data import map_on_ray
+
+            yield from map_on_ray(self.cluster, stage, items, self.landmarks, self.store.file("tries"))
+        elif stage.opens_videos:
+            with closing(Isolated(stage.name, pack(stage.work), log.isEnabledFor(logging.DEBUG))) as isolated:
+                yield from (isolated(position, item) for position, item in enumerate(items))
+        else:
+            yield from (attempt(stage.work, position, item) for position, item in enumerate(items))
+
+
+def run_job[Result](settings: Settings, work: Callable[[Job], Result], out: Output | None = None) -> Result:
+    """Run `work`, and leave no process or setting behind. `out` must outlast the job."""
+    path = storage.absolute(settings.store or default_store())
+    refuse_temporary(path, "--store")
+    store = Store.open(path)
+    with environment_kept(), closing(Cluster(settings.cluster)) as cluster:
+        silence_libraries()
+        with shared_store(cluster, path) as landmarks:
+            if out:
+                require_lasting_output(cluster, out.path)
+            return _run_until_undamaged(Job(settings, store, cluster, landmarks), work)
+
+
+def _run_until_undamaged[Result](job: Job, work: Callable[[Job], Result]) -> Result:
+    """A damaged file is removed where it is met, so running again computes it afresh."""
+    repairs: Counter[str] = Counter()
+    while True:
+        try:
+            return work(job)
+        except DamagedFileError as error:
+            repairs[str(error)] += 1
+            if repairs[str(error)] > MOST_REPAIRS_OF_ONE_FILE or repairs.total() > MOST_REPAIRS:
+                raise StorageError(f"The store keeps losing what is written to it. Check its disk: {error}") from error
+            log.warning("Computing again what the store lost: %s", error)

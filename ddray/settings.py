@@ -1,0 +1,309 @@
+"""What users can set, and the file that holds it."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
+
+from ddray import storage
+from ddray.errors import InputError, did_you_mean
+
+Rate = Annotated[float, Field(gt=0, le=240)] | Literal["all"]
+"""Samples per second of video, or every frame."""
+EXPECTED = {
+    "model_type": "Input should be indented `name: value` lines",
+    "tuple_type": "Input should be a list in square brackets",
+}
+"""YAML's words for what pydantic names in Python's."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_names(cls, values: Any) -> Any:
+        if values is None:  # a YAML heading whose lines are all commented out
+            return {}
+        for name in values if isinstance(values, dict) else ():
+            if name not in cls.model_fields:
+                hint = did_you_mean(str(name), cls.model_fields) or f" Known here: {', '.join(cls.model_fields)}."
+                raise ValueError(f'unknown setting "{name}".{hint}')
+        return values
+
+
+def _check_region(region: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    left, top, right, bottom = region
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise ValueError(f"{list(region)} is not [left, top, right, bottom] as shares of the picture, from 0 to 1.")
+    return region
+
+
+Region = Annotated[tuple[float, float, float, float], AfterValidator(_check_region)]
+
+
+class Camera(Section):
+    driver_region: Region | None = None
+    """Where the driver sits in the upright picture as recorded, before any mirroring."""
+    mirror: bool = False
+    track: NonNegativeInt | None = None
+    """Which of the file's video tracks shows the cabin, counting from 0."""
+
+    @property
+    def decoded_region(self) -> Region | None:
+        """The driver region in decoded frames, which are mirrored when `mirror` is set."""
+        if self.driver_region is None or not self.mirror:
+            return self.driver_region
+        left, top, right, bottom = self.driver_region
+        return 1 - right, top, 1 - left, bottom
+
+
+class CameraGroup(Camera):
+    files: str
+    """A pattern such as `van-7/*`, matched against the end of each path."""
+
+    @model_serializer(mode="wrap")
+    def _only_what_was_set(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The rest comes from the job's camera, and must do so again when the settings are read back."""
+        return {name: value for name, value in dump(self).items() if name in self.model_fields_set}
+
+
+class PoseSettings(Section):
+    estimator: Literal["blazepose", "openpose"] = "blazepose"
+    weights: str | None = None
+    driver: Literal["prominent", "most_confident"] = "prominent"
+
+
+class BackboneSettings(Section):
+    fps: Rate = 5.0
+    pooling: Literal["2x2", "flatten"] = "2x2"
+
+
+class ExtractionSettings(Section):
+    fps: Rate = 10.0
+    """Pose and motion."""
+    image_fps: Annotated[float, Field(gt=0, le=240)] = 1.5
+    """The image features of `fusion`."""
+    precision: Literal["auto", "f32", "bf16"] = "auto"
+    pose: PoseSettings = PoseSettings()
+    backbone: BackboneSettings = BackboneSettings()
+    weights_folder: str | None = None
+    """Holds networks' weights, for machines that cannot download them."""
+
+
+class DatasetSettings(Section):
+    frame_rate: PositiveFloat = 30.0
+    """Of numbered images and OpenPose JSON files, which carry no time."""
+    frame_size: tuple[PositiveInt, PositiveInt] | None = None
+    """Width and height of the picture that OpenPose JSON files refer to."""
+    view: str | None = None
+    """The camera of Drive&Act or SynDD."""
+    split: NonNegativeInt | None = None
+    """The one split of Drive&Act to test on. By default each of them is a fold."""
+    own_folds: bool = True
+    """Whether a `fold` column or a data set's own split replaces the generated outer folds."""
+
+
+class SegmentSettings(Section):
+    min_area: Annotated[float, Field(gt=0, le=1)] = 0.001
+    """The smallest connected patch of change that counts as movement, as a share of the picture."""
+    min_pause_s: NonNegativeFloat = 0.6
+    """Shorter stillness, as when a hand turns round, does not end a segment."""
+    min_duration_s: NonNegativeFloat = 0.4
+    """Shorter movement, such as a cut or a flash of light, is no segment."""
+    max_duration_s: PositiveFloat = 10.0
+    """Longer movement is cut into equal parts."""
+
+    @model_validator(mode="after")
+    def _check_durations(self) -> Self:
+        if self.max_duration_s < 2 * self.min_duration_s:
+            raise ValueError(
+                f"max_duration_s ({self.max_duration_s:g}) must be at least twice min_duration_s "
+                f"({self.min_duration_s:g}), since longer movements are cut into equal parts."
+            )
+        return self
+
+
+class Rule(Section):
+    """Names a sequence of a `phog` model's labels as one action."""
+
+    action: Annotated[str, Field(min_length=1)]
+    sequence: Annotated[tuple[str, ...], Field(min_length=1)]
+    max_gap_s: NonNegativeFloat = 5.0
+    """The longest stillness between two of its movements."""
+
+
+class DetectSettings(Section):
+    normal: str | None = None
+    """The label of normal driving. By default it is recognised by its name."""
+    normal_share: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The share of time that is expected to be normal driving. By default, what the model assumes."""
+    min_confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Below it, time is uncertain. By default, a quarter of the way from chance to certainty."""
+
+    step_s: Annotated[float, Field(ge=0.1, le=10)] = 0.5
+    window_s: Annotated[float, Field(ge=0.5, le=30)] | None = None
+    """By default, the length of the model's training clips."""
+    short_window_weight: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """How much the second around a step counts, beside its whole window. It makes boundaries sharp."""
+    smoothing_s: NonNegativeFloat = 0.25
+    """A change of action must be worth this long at odds of ten to one."""
+    min_duration_s: NonNegativeFloat = 1.5
+
+    still_is_normal: bool = False
+    """Whether the time between a `phog` model's motion segments is normal driving, rather than uncertain."""
+    rules: tuple[Rule, ...] = ()
+
+
+class EvaluationSettings(Section):
+    experiments: tuple[str, ...] | None = None
+    """By default, all that the input allows."""
+    quick: bool = False
+    seed: NonNegativeInt = 0
+    outer_folds: Annotated[int, Field(ge=2)] = 5
+    inner_folds: Annotated[int, Field(ge=2)] = 3
+    random_protocols: tuple[Literal["holdout", "kfold"], ...] = ("holdout", "kfold")
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 10
+    save_models: bool = True
+
+
+class ClusterSettings(Section):
+    workers: PositiveInt | None = None
+    """By default, one per CPU."""
+    gpus_per_worker: Annotated[float, Field(ge=0, le=1)] | None = None
+    """By default, half a GPU when the cluster has any."""
+    dashboard: bool = True
+    stall_s: PositiveFloat = 120.0
+    """How long a decoder may take over one frame before its worker is ended."""
+    wait_s: PositiveFloat = 900.0
+    """How long a cluster that has no suitable machine is given to add one."""
+
+
+class Settings(ExtractionSettings):
+    store: str | None = None
+    camera: Camera = Camera()
+    cameras: tuple[CameraGroup, ...] = ()
+    dataset: DatasetSettings = DatasetSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    segment: SegmentSettings = SegmentSettings()
+    detect: DetectSettings = DetectSettings()
+    cluster: ClusterSettings = ClusterSettings()
+
+    _inherited_cameras: tuple[CameraGroup, ...] = ()
+
+    def with_inherited_cameras(self, groups: Iterable[Mapping[str, Any]]) -> Self:
+        """Return these settings over a model's camera groups, which apply before their own."""
+        settings = self.model_copy()
+        settings._inherited_cameras = tuple(map(CameraGroup.model_validate, groups))
+        return settings
+
+    def camera_for(self, path: str) -> Camera:
+        """Return `camera`, changed by what the first group that matches `path` sets."""
+        camera = self.camera
+        for groups in (self._inherited_cameras, self.cameras):
+            if group := next((group for group in groups if matches(group, path)), None):
+                changes = {name: getattr(group, name) for name in group.model_fields_set - {"files"}}
+                camera = camera.model_copy(update=changes)
+        return camera
+
+
+def matches(group: CameraGroup, path: str) -> bool:
+    # Brackets are common in file names, so only * and ? are wild.
+    pattern = _folded(group.files).replace("\\", "/").replace("[", "[[]")
+    return any(fnmatchcase(_folded(path), prefix + pattern) for prefix in ("", "*/"))
+
+
+def _folded(name: str) -> str:
+    """macOS stores accents apart from their letters, and editors do not."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class _StrictLoader(yaml.SafeLoader):
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        """PyYAML builds a value that holds itself, which nothing can merge or print."""
+        line = self.peek_event().start_mark.line + 1
+        node = super().compose_node(parent, index)
+        if node.end_mark is None:  # Only an alias gives a node whose end has not been read.
+            raise ValueError(f"line {line} refers to the anchor that holds it. Write the value out.")
+        return node
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML keeps the last of two `camera:` headings, which would drop the first one's driver region unseen."""
+        names = [name.value for name, _ in node.value]
+        for index, (name, _) in enumerate(node.value):
+            if name.value in names[:index]:
+                raise ValueError(f'line {name.start_mark.line + 1} sets "{name.value}" a second time. Join the two.')
+        return super().construct_mapping(node, deep)
+
+
+def read_config(path: storage.PathLike) -> dict[str, Any]:
+    try:
+        values = yaml.load(storage.read_bytes(storage.absolute(path)), _StrictLoader) or {}
+    except FileNotFoundError, IsADirectoryError:
+        raise InputError(f'The configuration "{path}" is not a file.') from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold settings as `name: value` lines.")
+    return values
+
+
+def make_settings(*layers: Mapping[str, Any]) -> Settings:
+    """Return the settings that `layers` give, a later one winning. None leaves a setting as it was."""
+    values: dict[str, Any] = {}
+    for layer in layers:
+        values = _merged(values, layer)
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise InputError("\n".join(dict.fromkeys(map(_explain, error.errors())))) from None
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in changes.items():
+        earlier = merged.get(name, {})
+        if isinstance(value, Mapping):
+            # A section given as a plain value stays as it is, for validation to report.
+            merged[name] = _merged(earlier, value) if isinstance(earlier, Mapping) else earlier
+        elif value is not None:
+            merged[name] = value
+    return merged
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    # pydantic appends the member of a union that it tried, which is no setting's name.
+    names = [str(part) for part in problem["loc"] if isinstance(part, int) or part.isidentifier()]
+    where = f"setting {'.'.join(names)}" if names else "settings"
+    if problem["type"] == "value_error":
+        return f"{where}: {problem['ctx']['error']}"
+    expected = EXPECTED.get(problem["type"], problem["msg"])
+    if names[-1:] == ["fps"]:
+        expected = 'Input should be "all" or a number above 0, up to 240'
+    return f"{where}: {expected}, not {problem['input']!r}."
+
+
+def home() -> str:
+    """Return the folder of the default store and runs. A Ray job's working directory would not outlast it."""
+    return storage.absolute(os.environ.get("DDRAY_HOME") or "~/ddray")
+
+
+def default_store() -> str:
+    return storage.join(home(), "store")

@@ -1,1 +1,0 @@
-"""Units of work as plain functions that run without Ray."""

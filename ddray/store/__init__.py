@@ -1,0 +1,1 @@
+"""Finished work under keys, as Parquet files."""

@@ -1,0 +1,61 @@
+"""What the store knows of each input file, so that an unchanged one is never read again."""
+
+import uuid
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from ddray import storage
+from ddray.keys import make_key
+from ddray.settings import Camera
+from ddray.store.files import read_table, write_table
+from ddray.store.store import Store, read_all
+from ddray.video.source import Source, VideoInfo
+
+PROBE_VERSION = 1
+MOST_FILES = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    content_id: str
+    info: VideoInfo
+
+
+_AS_JSON = TypeAdapter(Identity)
+
+
+def index_key(source: Source, camera: Camera, json_frame_size: tuple[int, int] | None) -> str:
+    frame_size = json_frame_size if source.kind == "openpose" else None
+    return make_key(PROBE_VERSION, asdict(source), camera.track, frame_size)
+
+
+def add_to_index(store: Store, identities: Mapping[str, Identity]) -> None:
+    """Write a file of its own, so that jobs which share a store never lose each other's rows."""
+    rows = [{"key": key, "identity": _AS_JSON.dump_json(known).decode()} for key, known in identities.items()]
+    if rows:
+        write_table(_new_file(store), pa.Table.from_pylist(rows))
+
+
+def look_up(store: Store, keys: Collection[str]) -> dict[str, Identity]:
+    tables = _read_index(store)
+    rows = (row for table in tables for batch in table.to_batches(1024) for row in batch.to_pylist())
+    return {row["key"]: _AS_JSON.validate_json(row["identity"]) for row in rows if row["key"] in keys}
+
+
+def _read_index(store: Store) -> list[pa.Table]:
+    paths = [store.file("index", name) for name in store.finished("index")]
+    tables = read_all(read_table, paths)
+    if len(paths) > MOST_FILES:
+        # Two jobs that merge at once each write every row, so repeats are dropped.
+        merged = pa.concat_tables(tables).group_by(["key", "identity"], use_threads=False).aggregate([])
+        write_table(_new_file(store), merged)
+        for path in paths:
+            storage.remove(path)
+    return tables
+
+
+def _new_file(store: Store) -> str:
+    return store.file("index", f"{uuid.uuid4().hex}.parquet")

@@ -1,1 +1,0 @@
-"""Pose estimators, image backbones and their weights."""

@@ -1,5 +1,0 @@
-"""OpenPose (Cao et al., 2017): its networks, the decoding of their maps, and the JSON files of CMU's program."""
-
-from ddray.vision.openpose.estimator import OpenPose, fingerprint
-
-__all__ = ["OpenPose", "fingerprint"]

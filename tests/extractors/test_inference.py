@@ -1,0 +1,73 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from ddray.errors import WeightsError
+from ddray.extractors.inference import BATCH_SIZE, Device, choose_device, load_graph, load_keras
+
+SHAPE = (8, 8, 3)
+BATCH = np.random.default_rng(0).integers(0, 256, (BATCH_SIZE + 3, *SHAPE), np.uint8)
+devices = pytest.mark.parametrize("device", ["cpu", "gpu"])
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DDRAY_CACHE", str(tmp_path))
+
+
+@pytest.fixture(scope="module")
+def model():
+    import keras
+
+    source = keras.Input(SHAPE)
+    maps = keras.layers.Dropout(0.5)(keras.layers.Conv2D(4, 3)(source))
+    return keras.Model(source, [keras.layers.Flatten()(maps), maps, keras.layers.Dense(2)(maps)])
+
+
+def test_a_gpu_computes_in_f32():
+    assert choose_device("bf16", gpu=True) == Device("gpu", "f32")
+
+
+@devices
+def test_both_devices_agree_with_keras(model, device):
+    network = load_keras("small", lambda: model, SHAPE, Device(device))
+    outputs = network(BATCH)
+    network(BATCH[::-1])  # must not overwrite them
+    for output, expected in zip(outputs, model(BATCH.astype(np.float32)), strict=True):
+        np.testing.assert_allclose(output, expected, atol=1e-3)
+
+
+def test_a_damaged_conversion_is_repeated_and_later_workers_need_no_tensorflow(model, tmp_path):
+    load_keras("small", lambda: model, SHAPE, Device())
+    next(tmp_path.rglob("*.zip")).write_bytes(b"damaged")
+    load_keras("small", lambda: model, SHAPE, Device())
+    script = f"""
+import sys
+from ddray.extractors.inference import Device
+from ddray.extractors.inference import load_keras
+assert "openvino" not in sys.modules
+load_keras("small", None, {SHAPE}, Device())
+assert "tensorflow" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@devices
+def test_a_frozen_graph_gives_the_named_outputs(tmp_path, device):
+    import tensorflow as tf
+
+    with tf.Graph().as_default() as graph:
+        half = tf.multiply(tf.compat.v1.placeholder(tf.float32, [None, None, None, 3], "image"), 0.5, "half")
+        tf.negative(half, "negated")
+    path = tmp_path / "graph.pb"
+    path.write_bytes(graph.as_graph_def().SerializeToString())
+    negated, half = load_graph(path, Device(device), SHAPE, ["negated", "half:0"])(BATCH)
+    np.testing.assert_allclose(half, BATCH / 2)
+    np.testing.assert_allclose(negated, BATCH / -2)
+    with pytest.raises(WeightsError, match="absent"):
+        load_graph(path, Device(device), SHAPE, ["absent"])
+    path.write_bytes(b"not a graph")
+    with pytest.raises(WeightsError, match="damaged"):
+        load_graph(path, Device(device), SHAPE, ["half"])

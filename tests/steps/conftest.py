@@ -1,9 +1,0 @@
-import pytest
-
-from tests.steps.in_process import Worker
-
-
-@pytest.fixture(scope="session")
-def worker(tmp_path_factory):
-    """Extracts pose and motion with the default settings."""
-    return Worker(tmp_path_factory.mktemp("store"))
