@@ -9,14 +9,18 @@ import ray
 DDRAY = [sys.executable, "-c", "from ddray.cli.app import main; main()"]
 
 
-def run_ddray(*arguments, env=None, expect=0):
+def run_ddray(*arguments, **options):
+    return run_python(*DDRAY[1:], *arguments, **options)
+
+
+def run_python(*arguments, env=None, expect=0):
     """Run a command, on the tests' cluster if that is up, and check its exit status."""
     address = {}
     if ray.is_initialized():
         # Without the switch, Ray swaps a loopback address for the machine's own, where this cluster does not listen.
         address = {"RAY_ADDRESS": ray.get_runtime_context().gcs_address, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     result = subprocess.run(
-        [*DDRAY, *map(str, arguments)],
+        [sys.executable, *map(str, arguments)],
         env={**os.environ, **address, **(env or {})},
         capture_output=True,
         text=True,

@@ -1,4 +1,4 @@
-"""A store, a run and models as each format version wrote them, which every later ddray must open.
+"""A store, a run, models and a detection as each format version wrote them, which every later ddray must open.
 
 When a format version rises, add a folder with `python -m tests.saved_formats tests/saved/vN`. Never change an old one.
 They are made on a local S3 server, so that they hold no path of the machine that made them.
@@ -36,6 +36,7 @@ def _make(target):
         model = ddray.train(clips, f"{kept}/models/{name}", experiment=name, quick=True, store=scratch, config=CONFIG)
         predictions = ddray.predict(model, clip, store=f"{kept}/store").predictions
         expected["probabilities"][name] = predictions["probabilities"][0].as_py()
+    ddray.detect(f"{kept}/models/adf-key-svm", clip, f"{kept}/detection", store=scratch)
     cluster.close()
     storage.write_bytes(f"{kept}/expected.json", json.dumps(expected, indent=2).encode() + b"\n")
     for file in storage.list_files(kept):

@@ -21,7 +21,11 @@ EXPERIMENTS: Registry[Experiment] = Registry("experiment")
 
 
 def grid(**axes: Iterable[Any]) -> tuple[Point, ...]:
-    """Return every combination of the values that each keyword lists."""
+    """Return every combination of settings.
+
+    Args:
+        **axes: The values to try for each setting.
+    """
     plain = ([value.item() if isinstance(value, np.generic) else value for value in axis] for axis in axes.values())
     return tuple(dict(zip(axes, values, strict=True)) for values in product(*plain))
 

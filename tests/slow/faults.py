@@ -60,15 +60,15 @@ class Hold:
 
     def wait(self, job, count=1):
         """Return the processes that are held, once there are `count`."""
-        wait_until(lambda: len(self._pids()) >= count or job.poll() is not None)
+        wait_until(lambda: len(self.pids()) >= count or job.poll() is not None)
         assert job.poll() is None, job.communicate()
-        return [psutil.Process(pid) for pid in self._pids()]
+        return [psutil.Process(pid) for pid in self.pids()]
 
     def release(self):
         self._rule.unlink()
 
-    def _pids(self):
-        return [int(file.suffix[1:]) for file in self._rule.parent.glob(f"{self._rule.stem}.[0-9]*")]
+    def pids(self):
+        return {int(file.suffix[1:]) for file in self._rule.parent.glob(f"{self._rule.stem}.[0-9]*")}
 
 
 def wait_until(condition):

@@ -2,13 +2,14 @@
 
 import shutil
 
+import psutil
 import pytest
 
 from ddray.demo.dataset import write_recording
 from ddray.runtime.stage import TRIES
 from tests.commands import run_ddray
 from tests.manifests import rows_of, write_manifest
-from tests.slow.faults import CHEAP, finish, predictions, says, started
+from tests.slow.faults import CHEAP, finish, predictions, says, started, wait_until
 from tests.slow.nodes import Nodes
 
 pytestmark = pytest.mark.slow
@@ -27,12 +28,17 @@ def evaluation(dataset, folder, run="run"):
     return ["eval", dataset, *CHEAP, "--store", folder / "store", "--out", folder / run]
 
 
-def test_killed_workers_change_nothing(nodes, faults, drawn_clips, undisturbed, tmp_path):
+def ray_worker_of(process):
+    return next(each for each in (process, *process.parents()) if each.cmdline()[0].startswith("ray::"))
+
+
+@pytest.mark.parametrize("victim", [lambda process: process, ray_worker_of], ids=["at work", "Ray's worker"])
+def test_killed_workers_change_nothing(nodes, faults, drawn_clips, undisturbed, tmp_path, victim):
     moments = [("probe", "", 3), ("decode", "", 3), ("write", "/clips/", 0), ("write", "/fits/", 10)]
     holds = [faults.hold(*moment) for moment in moments]
     with started(*evaluation(drawn_clips, tmp_path), "--workers", 5, env=nodes.environment) as job:
         for hold in holds:
-            hold.wait(job)[0].kill()
+            victim(hold.wait(job)[0]).kill()
             hold.release()
         finish(job)
     assert predictions(tmp_path / "run") == undisturbed
@@ -78,6 +84,23 @@ def test_videos_that_crash_hang_vanish_or_change_fail_alone(nodes, faults, drawn
     for moment in (("probe", "crashes-probe"), ("decode", "crashes-decoder"), ("decode", "hangs")):
         assert TRIES - 1 <= len(faults.paths(*moment)) <= TRIES  # The first try may be lost with a neighbour.
     assert predictions(tmp_path / "run") == undisturbed
+
+
+def test_a_video_for_which_ray_kills_its_worker_each_time_fails_alone(nodes, faults, tmp_path):
+    """As Ray does when memory runs out."""
+    for driver, name in enumerate(["greedy", "modest"]):
+        write_recording(str(tmp_path / f"clips/{name}.mp4"), driver, [("eating", 1)])
+    hold, killed = faults.hold("decode", "greedy"), set()
+    command = ["extract", tmp_path / "clips", "--features=motion", "--store", tmp_path / "store"]
+    with started(*command, env=nodes.environment) as job:
+        for _ in range(TRIES):
+            wait_until(lambda: hold.pids() - killed)
+            (pid,) = hold.pids() - killed
+            killed.add(pid)
+            ray_worker_of(psutil.Process(pid)).kill()
+        stderr = finish(job, expect=3)
+    assert f"greedy.mp4: its worker crashed, hung or ran out of memory in each of {TRIES} tries" in stderr
+    assert "modest" not in stderr
 
 
 def test_workers_that_die_as_they_start_fail_the_job(nodes, faults, drawn_clips, tmp_path):

@@ -53,6 +53,17 @@ def test_a_machine_that_joins_later_must_share_the_store_too(nodes, faults, draw
         assert "do not share the store" in finish(job, expect=2)
 
 
+def test_the_pool_grows_onto_machines_that_join_during_a_stage(nodes, faults, drawn_clips, tmp_path):
+    nodes.add()
+    decoding = faults.hold("decode")
+    with started("extract", drawn_clips, "--features=motion", "--store", tmp_path, env=nodes.environment) as job:
+        decoding.wait(job)
+        nodes.add(cpus=2)
+        assert len(decoding.wait(job, count=3)) == 3
+        decoding.release()
+        finish(job)
+
+
 def test_a_bare_head_waits_for_a_gpu_machine_whose_gpu_the_actors_share_and_trials_never_see(
     nodes, faults, drawn_clips, tmp_path
 ):

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import ddray
+from ddray.demo.dataset import write_recording
 from ddray.store.files import read_table
 from ddray.store.samples import samples_of
-from tests.saved_formats import SAVED, TRAINED
+from tests.saved_formats import CONFIG, SAVED, TRAINED
 
 pytestmark = pytest.mark.parametrize("saved", sorted(SAVED.glob("v*")), ids=lambda folder: folder.name)
 
@@ -24,8 +25,8 @@ def test_an_old_run_gives_its_scores_in_every_format(saved):
 
 @pytest.mark.parametrize(("feature", "samples"), [("pose", 10), ("motion", 10), ("dinov2", 3)])
 def test_an_old_stores_chunks_can_be_read(saved, feature, samples):
-    (path,) = saved.glob(f"store/{feature}/*/*.parquet")
-    assert len(samples_of(read_table(str(path))).values) == pytest.approx(samples, abs=1)
+    counts = {len(samples_of(read_table(str(path))).values) for path in saved.glob(f"store/{feature}/*/*.parquet")}
+    assert list(counts) == [pytest.approx(samples, abs=1)]
 
 
 @pytest.mark.parametrize("experiment", TRAINED)
@@ -34,3 +35,20 @@ def test_an_old_model_with_an_old_store_gives_its_prediction(no_cluster, saved, 
     result = ddray.predict(saved / "models" / experiment, saved / "clip.mp4", store=store)
     (probabilities,) = result.predictions["probabilities"].to_pylist()
     np.testing.assert_allclose(probabilities, expected(saved, "probabilities")[experiment], atol=1e-3)
+
+
+def test_a_rerun_on_an_old_store_extracts_nothing(no_cluster, saved, tmp_path):
+    store = shutil.copytree(saved / "store", tmp_path / "store")
+    result = ddray.extract(saved / "clip.mp4", "pose,motion,dinov2", store=store, config=CONFIG)
+    assert result.statuses["status"].to_pylist() == ["stored"]
+
+
+def test_an_old_detection_opens_whole_and_can_be_added_to(no_cluster, saved, tmp_path):
+    out, drives = shutil.copytree(saved / "detection", tmp_path / "out"), tmp_path / "drives"
+    before = read_table(str(out / "events.parquet")).to_pylist()
+    write_recording(str(drives / "new.mp4"), 1, [("dashboard", 2)], fps=5)
+    shutil.copy(saved / "clip.mp4", drives)
+    detection = ddray.detect(saved / "models/adf-key-svm", drives, out, store=tmp_path / "store")
+    assert detection.events.to_pylist()[: len(before)] == before
+    assert detection.videos["video"].to_pylist() == ["clip.mp4", "new.mp4"]
+    assert len(list(tmp_path.glob("store/windows/*/*.parquet"))) == 1

@@ -42,14 +42,14 @@ _ASK_FOR_SIZE = (
 )
 
 
-class _Person(BaseModel):
+class _Skeleton(BaseModel):
     values: list[Annotated[float, Field(strict=True, ge=-MAX_COORDINATE, le=MAX_COORDINATE)]] = Field(
         validation_alias=AliasChoices("pose_keypoints_2d", "pose_keypoints"), fail_fast=True
     )
 
 
 class _File(BaseModel):
-    people: list[_Person] = Field(max_length=MAX_PEOPLE, fail_fast=True)
+    people: list[_Skeleton] = Field(max_length=MAX_PEOPLE, fail_fast=True)
 
 
 @dataclass(frozen=True, slots=True)

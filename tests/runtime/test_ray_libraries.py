@@ -1,0 +1,62 @@
+"""What Ray Data, Tune and Train are given and told."""
+
+import numpy as np
+import pyarrow as pa
+from ray.train import UserCallback
+
+import ddray
+from ddray.detection.events import Event, Windows
+from ddray.detection.finder import Found
+from ddray.errors import VideoError
+from ddray.runtime.columns import Columns
+from ddray.runtime.job import Job
+from ddray.runtime.stage import Outcome
+from ddray.settings import Camera
+from ddray.store.recording import Chunk, Recording
+from ddray.video.source import Keyframe, Orientation, Source, VideoInfo
+
+
+def test_work_travels_as_typed_columns_and_comes_back_equal():
+    info = VideoInfo(64, 48, 31.5, 9, (0, 8), None, Orientation(True), -3, (None, Keyframe(2**40, 1, 2, 3)))
+    recordings = [
+        Recording(
+            Source("/é.mp4", 1, "s"), Camera(driver_region=(0, 0, 0.5, 1)), "a", info, {"pose": "k", "motion": "m"}
+        ),
+        Recording(Source("/b", 1, "s", "openpose", ("1", "2"), 6.0), Camera(track=1), "b", info, {}),
+    ]
+    columns, chunks = Columns(Chunk), [Chunk(recording, 1) for recording in recordings]
+    table = columns.to_table(chunks)
+    assert table["recording"].combine_chunks().field("source").field("path").to_pylist() == ["/é.mp4", "/b"]
+    assert "binary" not in str(table.schema)
+    assert columns.from_table(table) == chunks
+
+    rows = np.random.default_rng(0).random((3, 2), np.float32)
+    columns = Columns(Outcome[Found])
+    found = Found(Windows(np.arange(3.0), np.arange(3.0) + 1, rows), [Event(0, 3, "phone")])
+    done, failed = columns.from_table(columns.to_table([Outcome(0, found), Outcome.of_error(1, VideoError("cut"))]))
+    assert (done.result.events, failed.result, str(failed.exception)) == (found.events, None, "cut")
+    np.testing.assert_array_equal(done.result.windows.probabilities, rows)
+
+
+def test_tune_is_given_the_grid_and_told_the_scores(cluster, drawn_clips, tmp_path, monkeypatch):
+    grids, tune = {}, Job.tune
+    monkeypatch.setattr(Job, "tune", lambda job, trials: grids.setdefault(trials.name, tune(job, trials)))
+    run = ddray.evaluate(drawn_clips, experiments="phog-knn", quick=True, seed=11)
+    assert {result.config["settings"]["neighbours"] for result in grids["Searching"]} == {1, 3}
+    assert all(", inner " in name for result in grids["Searching"] for name in result.config["splits"])
+    right = pa.compute.equal(run.predictions["predicted"], run.predictions["action"]).to_numpy()
+    folds = run.predictions["fold"].to_numpy()
+    told = {name: result.metrics["accuracy"] for result in grids["Scoring"] for name in result.config["splits"]}
+    assert told == {f"fold {fold}": right[folds == fold].mean() for fold in range(4)}
+
+
+def test_train_is_told_each_epochs_loss(cluster, tmp_path):
+    from ddray.runtime.ray_train import train_on_ray
+
+    class Listener(UserCallback):
+        def after_report(self, run_context, metrics, checkpoint):
+            with open(tmp_path / "losses", "a") as file:
+                print(metrics[0]["epoch"], metrics[0]["loss"], file=file)
+
+    train_on_ray("test", lambda: [{"loss": 1 / epoch} for epoch in range(1, 101)], [Listener()])
+    assert (tmp_path / "losses").read_text().splitlines() == [f"{epoch} {1 / epoch}" for epoch in range(1, 101)]
