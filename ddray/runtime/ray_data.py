@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -76,12 +76,6 @@ class _Worker:
         return outcome
 
 
-def _as_task(table: pa.Table, assignment: _Assignment) -> pa.Table:
-    worker = _Worker(assignment)
-    with closing(worker.isolated):
-        return worker(table)
-
-
 def map_on_ray(
     cluster: Cluster, stage: Stage[Any, Any], items: Sequence[Any], landmarks: Sequence[Landmark], scratch: str
 ) -> Iterator[Outcome[Any]]:
@@ -110,6 +104,7 @@ def _mapped(cluster: Cluster, stage: Stage[Any, Any], assignment: _Assignment, t
     context.enable_progress_bars = context.print_on_execution_start = False
     context.autoscaling_config.actor_pool_util_upscaling_threshold = 1.0  # whenever every actor is busy
     size = min(cluster.worker_count(stage.gpus_per_worker), len(tasks))
+    work: Any
     if stage.holds_networks:
         # Work starts with the actors that fit. Those that wait make an autoscaling cluster grow.
         pool = ray.data.ActorPoolStrategy(
@@ -117,11 +112,16 @@ def _mapped(cluster: Cluster, stage: Stage[Any, Any], assignment: _Assignment, t
             max_size=len(tasks) if cluster.may_grow else size,
             max_tasks_in_flight_per_actor=1 if len(tasks) < 4 * size else 2,
         )
-        work: Any = type(stage.name, (_Worker,), {})  # The dashboard shows the class's name.
+        work = type(stage.name, (_Worker,), {})  # The dashboard shows the class's name.
         options = {"fn_constructor_args": (assignment,), "compute": pool, "batch_size": 1}
     else:
-        work = partial(_as_task, assignment=assignment)
-        work.__name__ = stage.name
+
+        def task(table: pa.Table) -> pa.Table:
+            worker = _Worker(assignment)
+            with closing(worker.isolated):
+                return worker(table)
+
+        work, task.__name__ = task, stage.name
         options = {"compute": ray.data.TaskPoolStrategy(cluster.settings.workers), "batch_size": None}
     dataset = dataset.map_batches(work, batch_format="pyarrow", num_cpus=1, num_gpus=stage.gpus_per_worker, **options)
     dataset.set_name(stage.name)

@@ -7,18 +7,9 @@ import pyarrow as pa
 
 from ddray.arrays import Array
 
-ARRAYS = pa.schema(
-    [
-        ("owner", pa.string()),  # a clip or an experiment
-        ("name", pa.string()),
-        ("shape", pa.list_(pa.int32())),
-        ("values", pa.large_list(pa.float32())),
-    ]
-)
-
 
 def to_table(rows: Iterable[tuple[str, str, Array]], dtype: type = np.float32) -> pa.Table:
-    """Return a table of (owner, name, array) rows."""
+    """Return a table of (owner, name, array) rows. An owner is a clip or an experiment."""
     listed = list(rows)
     flat: list[Array] = [np.asarray(array, dtype).ravel() for _, _, array in listed]
     offsets = np.cumsum([0, *map(len, flat)])
