@@ -65,7 +65,7 @@ class _InOrder(tune.search.Searcher):
     """Follows a finished trial with the next of its series, which the actor that has just become free then takes."""
 
     def __init__(self, series: Sequence[Sequence[Config]]) -> None:
-        super().__init__(metric="accuracy", mode="max")
+        super().__init__()
         self._waiting = deque(map(deque, series))
         self._running: dict[str, deque[Config]] = {}
 
