@@ -24,7 +24,7 @@ CLIPS_PER_PERFORMER = 10
 
 def write_clips(folder: Path, count: int) -> None:
     """Copies of half a second of video, each made distinct by a numbered box that players skip."""
-    from ddray.demo.dataset import write_recording
+    from ddray.demo import write_recording
 
     write_recording(str(folder / "original.mp4"), 0, [("phone", 0.5)], size=(64, 48))
     video = (folder / "original.mp4").read_bytes()
@@ -98,7 +98,7 @@ def extraction() -> None:
 def described_example(names: list[str]) -> dict[str, np.ndarray]:
     """The descriptors of one drawn clip, which give the generated ones their shapes."""
     from ddray.datasets.forms import read_inputs
-    from ddray.demo.dataset import write_recording
+    from ddray.demo import write_recording
     from ddray.descriptors.catalogue import describe, features_read_by
     from ddray.extractors.extraction import extract_clips
     from ddray.extractors.inventory import take_inventory

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.footage import write_clip
 from benchmarks.product import prepared
-from ddray.demo.dataset import write_demo_dataset
+from ddray.demo import write_demo_dataset
 from ddray.extractors.plan import ExtractionPlan
 from ddray.settings import Settings, make_settings
 from ddray.store.recording import Chunk

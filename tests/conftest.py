@@ -56,7 +56,7 @@ def no_cluster(_session_cluster):
 @pytest.fixture(scope="session")
 def drawn_clips(tmp_path_factory):
     """Four drawn drivers doing three actions, as a folder with a manifest. Copy it to change it."""
-    from ddray.demo.dataset import write_demo_dataset
+    from ddray.demo import write_demo_dataset
 
     folder = tmp_path_factory.mktemp("drawn")
     write_demo_dataset(str(folder), drivers=4, actions=("safe_driving", "phone", "dashboard"))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import ddray
 from ddray import storage
-from ddray.demo.dataset import write_demo_dataset, write_recording
+from ddray.demo import write_demo_dataset, write_recording
 from tests.minio import running_minio
 
 SAVED = Path(__file__).with_name("saved")

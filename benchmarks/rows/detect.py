@@ -14,7 +14,7 @@ from benchmarks.peers.mediapipe_pose import MediaPipe
 from benchmarks.product import prepared
 from benchmarks.workload import WORKERS, Workload
 from ddray.commands.options import settings_for_model
-from ddray.demo.dataset import write_demo_dataset
+from ddray.demo import write_demo_dataset
 from ddray.detection.finder import EventFinder
 from ddray.detection.windows import WindowClassifier, WindowPlan
 from ddray.models.saved import TrainedModel

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ddray
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from ddray.descriptors.motion_history import PHOG_LENGTH
 from ddray.models.phog import PhogKnn
 from ddray.models.saved import ModelInfo, save_model

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ddray
-from ddray.demo.dataset import write_demo_dataset, write_recording
+from ddray.demo import write_demo_dataset, write_recording
 from ddray.evaluation.study import Study
 from ddray.models.experiment import EXPERIMENTS
 from ddray.models.svm import KeyframeSvm

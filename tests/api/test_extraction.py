@@ -5,7 +5,7 @@ import pyarrow.dataset
 import pytest
 
 import ddray
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from tests.videos import make_video, numbered_images
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import ddray
 from ddray.commands.options import settings_for_model
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from ddray.extractors.inference import cpu_has_bf16
 from ddray.extractors.pose import Pose
 from ddray.models.saved import TrainedModel

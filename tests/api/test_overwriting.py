@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import ddray
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from ddray.errors import StorageError
 from ddray.models.saved import read_state
 from ddray.storage import local

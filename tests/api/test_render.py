@@ -3,7 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ddray
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from ddray.report.captions import caption
 from ddray.report.video_overlay import RIGHT_RGB, keypoints_at
 from ddray.store.samples import Samples

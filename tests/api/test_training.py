@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ddray
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from tests.manifests import rows_of, write_manifest
 
 

@@ -5,7 +5,7 @@ import shutil
 import psutil
 import pytest
 
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from ddray.runtime.stage import TRIES
 from tests.commands import run_ddray
 from tests.manifests import rows_of, write_manifest

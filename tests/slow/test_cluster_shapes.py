@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from tests.commands import run_ddray
 from tests.mobilenet import mobilenet_weights
 from tests.namespaces import with_own_disk

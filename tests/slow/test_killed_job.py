@@ -3,7 +3,7 @@
 import pyarrow.parquet as pq
 import pytest
 
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from tests.commands import run_ddray
 from tests.saved_formats import MODELS
 from tests.slow.faults import CHEAP, finish, kill_all, predictions, started

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ddray import storage
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from ddray.extractors.blazepose.estimator import fetch
 from ddray.settings import Settings
 from tests.commands import run_ddray

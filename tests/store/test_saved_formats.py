@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ddray
-from ddray.demo.dataset import write_recording
+from ddray.demo import write_recording
 from ddray.store.files import read_table
 from ddray.store.samples import samples_of
 from tests.saved_formats import CONFIG, SAVED, TRAINED
