@@ -17,6 +17,7 @@ from ddray.wording import counted
 
 Out = Annotated[str | None, Option(metavar="RUN", help="The run's folder. Default: a new one in ~/ddray/runs.")]
 Experiments = Annotated[str | None, Option(metavar="A,B", help="Default: all that the input allows.")]
+Test = Annotated[str | None, Option(metavar="OTHER", help="Score on this data set, after training on all of DATASET.")]
 
 
 @computing
@@ -29,6 +30,7 @@ def demo(out: Out = None, overwrite: Overwrite = False, **options: Any) -> None:
 def evaluate(
     dataset: DatasetPath,
     out: Out = None,
+    test: Test = None,
     experiments: Experiments = None,
     quick: Quick = False,
     seed: Seed = None,
@@ -36,15 +38,15 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Score experiments on performers that they never saw, by nested cross-validation."""
-    _conclude(
-        ddray.evaluate(dataset, out, experiments=experiments, quick=quick, seed=seed, overwrite=overwrite, **options)
-    )
+    options |= {"experiments": experiments, "quick": quick, "seed": seed, "overwrite": overwrite}
+    _conclude(ddray.evaluate(dataset, out, test=test, **options))
 
 
 @computing
 def full_eval(
     dataset: Annotated[str | None, Argument(metavar="[DATASET]", help="Default: the demo data.")] = None,
     out: Out = None,
+    test: Test = None,
     experiments: Experiments = None,
     quick: Quick = False,
     seed: Seed = None,
@@ -53,7 +55,11 @@ def full_eval(
 ) -> None:
     """`ddray eval` as a Ray job."""
     options |= {"out": out, "experiments": experiments, "seed": seed, "overwrite": overwrite}
-    _conclude(ddray.run_demo(**options) if dataset is None else ddray.evaluate(dataset, quick=quick, **options))
+    if test and dataset is None:
+        raise InputError("--test needs a DATASET to train on.")
+    _conclude(
+        ddray.run_demo(**options) if dataset is None else ddray.evaluate(dataset, test=test, quick=quick, **options)
+    )
 
 
 def report(

@@ -10,6 +10,7 @@ from ddray import storage
 from ddray.commands.options import JobOptions, input_files, names_in, settings_from
 from ddray.datasets.dataset import Dataset
 from ddray.datasets.forms import read_dataset
+from ddray.datasets.pairing import paired, relabelled
 from ddray.datasets.problems import evaluation_notes
 from ddray.evaluation.folds import random_splits
 from ddray.evaluation.runs import RUN, RUN_FILES, FoldModel, Run, RunInfo, save_run
@@ -26,6 +27,7 @@ def evaluate(
     dataset: PathLike,
     out: PathLike | None = None,
     *,
+    test: PathLike | None = None,
     experiments: str | Iterable[str] | None = None,
     quick: bool = False,
     seed: int | None = None,
@@ -37,6 +39,7 @@ def evaluate(
     Args:
         dataset: A manifest, or a folder of labelled clips.
         out: The run's folder. By default, a new one in ~/ddray/runs.
+        test: Another data set to score on, after training on all of `dataset`.
         experiments: Names, as a list or joined by commas. By default, all that the input allows.
         quick: Whether settings are chosen from a small grid.
         seed: Decides the folds and the models' random numbers.
@@ -45,9 +48,11 @@ def evaluate(
     """
     evaluation = {"experiments": names_in(experiments), "quick": quick or None, "seed": seed}
     settings = settings_from(options, evaluation=evaluation)
-    listed = read_dataset(dataset, settings.dataset)
+    given = [read_dataset(path, settings.dataset) for path in (dataset, test) if path is not None]
+    listed, *other = relabelled(given, settings.evaluation.labels)
+    listed = paired(listed, *other) if other else listed
     name = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
-    output = Output.claim(out or storage.join(home(), "runs", name), overwrite, input_files(options, listed), RUN_FILES)
+    output = Output.claim(out or storage.join(home(), "runs", name), overwrite, input_files(options, *given), RUN_FILES)
     return run_job(settings, lambda job: _evaluate(job, listed, output), output)
 
 
@@ -83,6 +88,8 @@ def _evaluate(job: Job, dataset: Dataset, out: Output) -> Run:
 
 def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[Scored]:
     settings = study.job.settings.evaluation
+    if study.inventory.dataset.is_paired:  # They would mix the two data sets.
+        return []
     splits = [
         (protocol, repeat, fold, split)
         for protocol in dict.fromkeys(() if settings.quick else settings.random_protocols)
@@ -112,7 +119,7 @@ def _fold_notes(study: Study) -> list[str]:
     settings, performers = study.job.settings.evaluation, study.data.performers
     notes = ["A quick run: small grids, and no random protocols."] if settings.quick else []
     if any(entry.fold for entry in study.entries):
-        notes.append("The outer folds are the data set's own.")
+        notes += [] if study.inventory.dataset.is_paired else ["The outer folds are the data set's own."]
     elif len(study.outer) < settings.outer_folds:
         notes.append(f"There are {len(study.outer)} outer folds, not {settings.outer_folds}: one for each performer.")
     fewest = min(len({performers[index] for index in outer.train}) for outer in study.outer)

@@ -9,6 +9,7 @@ import numpy as np
 from ddray.commands.options import JobOptions, input_files, settings_from
 from ddray.datasets.dataset import Dataset, Failure
 from ddray.datasets.forms import read_dataset
+from ddray.datasets.pairing import relabelled
 from ddray.evaluation.fits import Fit, FitData
 from ddray.evaluation.folds import Split
 from ddray.evaluation.study import open_study
@@ -53,8 +54,9 @@ def train(
     """
     settings = settings_from(options, evaluation={"quick": quick or None, "seed": seed})
     chosen = EXPERIMENTS[experiment]
-    listed = read_dataset(dataset, settings.dataset)
-    output = Output.claim(out, overwrite, input_files(options, listed), MODEL_FILES)
+    given = read_dataset(dataset, settings.dataset)
+    (listed,) = relabelled([given], settings.evaluation.labels)
+    output = Output.claim(out, overwrite, input_files(options, given), MODEL_FILES)
     return run_job(settings, lambda job: _train(job, listed, chosen, output), output)
 
 

@@ -49,6 +49,8 @@ class Dataset:
     """Why some sources, by path, cannot even be opened. Each fails alone, as a damaged video does."""
     tables: tuple[str, ...] = ()
     """The manifests and annotation files that were read, or that would be if they were there."""
+    is_paired: bool = False
+    """Whether its tested clips are another data set's."""
 
     @property
     def files(self) -> Iterator[str]:

@@ -43,7 +43,7 @@ def evaluation_notes(dataset: Dataset) -> list[str]:
         for kind, names in (("performer", dataset.performers), ("action", dataset.actions))
         for alike in _look_alikes(names)
     ]
-    if _has_own_folds(dataset):
+    if _has_own_folds(dataset) and not dataset.is_paired:
         notes += _lone_actions(dataset)  # A published split is scored as it is, rare actions and all.
         untested = sorted({entry.performer or "" for entry in dataset.entries if not entry.fold})
         notes.append(

@@ -184,7 +184,7 @@ def _result_key(job: Job, inventory: Inventory, experiments: Sequence[Experiment
         make_key(each.name, each.performer, each.action, each.fold, span.identity(features))
         for each, span in inventory.clips
     ]
-    settings = job.settings.evaluation.model_dump(exclude={"experiments"})
+    settings = job.settings.evaluation.model_dump(exclude={"experiments", "labels"})  # The clips show both.
     return make_key(sorted(clips), settings, [[each.fingerprint, each.grid, each.quick_grid] for each in experiments])
 
 
