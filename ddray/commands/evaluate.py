@@ -2,8 +2,9 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Unpack
 
 from ddray import storage
@@ -13,14 +14,15 @@ from ddray.datasets.forms import read_dataset
 from ddray.datasets.pairing import paired, relabelled
 from ddray.datasets.problems import evaluation_notes
 from ddray.evaluation.folds import random_splits
-from ddray.evaluation.runs import RUN, RUN_FILES, FoldModel, Run, RunInfo, save_run
+from ddray.evaluation.runs import RUN, RUN_FILES, Run, RunInfo, save_run
 from ddray.evaluation.study import Study, open_study, package_versions
 from ddray.evaluation.tables import Scored, clips_table, details_table, predictions_table, search_table
 from ddray.models.experiment import Experiment, experiments_named
+from ddray.models.saved import MODEL_FILES, write_model
 from ddray.runtime.job import Job, run_job
 from ddray.settings import home
 from ddray.storage import PathLike
-from ddray.storage.output import Output
+from ddray.storage.output import Output, Replacement
 
 
 def evaluate(
@@ -82,7 +84,7 @@ def _evaluate(job: Job, dataset: Dataset, out: Output) -> Run:
         versions=package_versions(),
     )
     run = Run(out.path, info, *tables)
-    save_run(run, home(), _fold_models(study, nested))
+    save_run(run, home(), partial(_write_models, study, nested))
     return run
 
 
@@ -104,7 +106,11 @@ def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[S
     ]
 
 
-def _fold_models(study: Study, nested: Sequence[Scored]) -> Iterator[FoldModel]:
+def _write_models(study: Study, nested: Sequence[Scored], new: Replacement) -> None:
+    earlier = (file.path for file in storage.list_files(storage.join(new.folder, "models")))
+    new.obsolete = {
+        path for path in earlier if "/fold-" in path.removeprefix(new.folder) and path.endswith(MODEL_FILES)
+    }
     refits = defaultdict(list)
     for each in nested:
         if each.fit.keeps_model:
@@ -112,7 +118,8 @@ def _fold_models(study: Study, nested: Sequence[Scored]) -> Iterator[FoldModel]:
     for fits in refits.values():
         score = study.nested_score(fits)
         for fold, fit in enumerate(fits):
-            yield fold, study.model_info(fit, score, fit.key), study.data.model_state(fit)
+            info, state = study.model_info(fit, score, fit.key), study.data.model_state(fit)
+            write_model(new, info, state, "models", fit.experiment, f"fold-{fold}")
 
 
 def _fold_notes(study: Study) -> list[str]:

@@ -1,7 +1,7 @@
 """The result of one evaluation, and its folder."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +9,9 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from ddray import storage
-from ddray.arrays import Array
 from ddray.datasets.dataset import Failure
 from ddray.errors import InputError, StorageError
-from ddray.models.saved import MODEL_FILES, ModelInfo, write_model
-from ddray.storage.output import replacing
+from ddray.storage.output import Replacement, replacing
 from ddray.store.files import FolderKind, read_table, write_table
 
 log = logging.getLogger(__name__)
@@ -91,18 +89,9 @@ class Run:
     """Named arrays: what the page's pictures are drawn from, and what fitted models tell about themselves."""
 
 
-type FoldModel = tuple[int, ModelInfo, Mapping[str, Array]]
-"""An outer fold's number, and its model."""
-
-
-def save_run(run: Run, home: str, models: Iterable[FoldModel] = ()) -> None:
+def save_run(run: Run, home: str, write_models: Callable[[Replacement], None] = lambda _: None) -> None:
     with replacing(run.path, RUN.marker_name) as new:
-        earlier = (file.path for file in storage.list_files(storage.join(run.path, "models")))
-        new.obsolete = {
-            path for path in earlier if "/fold-" in path.removeprefix(run.path) and path.endswith(MODEL_FILES)
-        }
-        for fold, info, state in models:
-            write_model(new, info, state, "models", info.experiment, f"fold-{fold}")
+        write_models(new)
         for name in TABLES:
             write_table(new.file(f"{name}.parquet"), getattr(run, name))
         RUN.write_marker(new.file(RUN.marker_name), run.info.model_dump())

@@ -34,7 +34,7 @@ def test_configurations_are_valid_and_entry_points_exist(path):
 
 def test_paper_yaml_names_the_papers_eleven_experiments():
     names = make_settings(load("jobs/paper.yaml")).evaluation.experiments
-    assert (len(names), set(names)) == (11, EXPERIMENTS.keys() - {"fusion"})
+    assert (len(names), set(names)) == (11, set(EXPERIMENTS) - {"fusion"})
 
 
 def test_the_runtime_environment_uploads_code_and_no_footage(tmp_path):

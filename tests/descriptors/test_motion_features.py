@@ -60,7 +60,7 @@ def test_history_equals_the_papers_recurrence_without_the_first_mask():
 
 
 def test_one_frame_has_no_motion():
-    clip = DESCRIPTORS[0].compute(excerpt_of(np.ones((1, 120, 160), bool), np.zeros(1), 0.1))
+    clip = DESCRIPTORS["phog"].compute(excerpt_of(np.ones((1, 120, 160), bool), np.zeros(1), 0.1))
     np.testing.assert_array_equal(clip["mhi"], np.zeros((120, 160)))
     np.testing.assert_array_equal(clip["phog"], np.zeros(680))
 
@@ -105,7 +105,7 @@ def test_frame_rate_changes_the_descriptors_far_less_than_direction_does(fps):
         times_s = frames_s[np.unique(nearest_samples(frames_s, np.arange(30) / 10))]
         y, x = np.mgrid[:120, :160]
         masks = track(200 * (np.hypot(x - 80 - speed * (time_s - 1.5), y - 60) < 15) for time_s in times_s)
-        return DESCRIPTORS[0].compute(excerpt_of(masks, times_s, 3))
+        return DESCRIPTORS["phog"].compute(excerpt_of(masks, times_s, 3))
 
     clip, same, backwards = filmed_at(fps, 35), filmed_at(30, 35), filmed_at(30, -35)
     for name in ("mhi", "phog"):

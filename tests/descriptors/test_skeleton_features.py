@@ -38,7 +38,11 @@ def excerpt_of(keypoints, times_s=None, start_s=0.0):
 
 
 def describe(excerpt):
-    return {name: values for descriptor in DESCRIPTORS for name, values in descriptor.compute(excerpt).items()}
+    return {
+        name: values
+        for descriptor in DESCRIPTORS.named(["adf", "joints", "pose-quality"])
+        for name, values in descriptor.compute(excerpt).items()
+    }
 
 
 def fill_track(track, joint=Joint.RIGHT_WRIST):
@@ -185,7 +189,9 @@ def test_descriptors_have_their_names_and_shapes():
     for count in KEYFRAME_COUNTS:
         expected |= {f"adf-key-{count}": (count, 21), f"joints-key-{count}": (count, 36)}
     assert {name: values.shape for name, values in clip.items()} == expected
-    assert {name for descriptor in DESCRIPTORS for name in descriptor.names} == set(expected)
+    assert {
+        name for descriptor in DESCRIPTORS.named(["adf", "joints", "pose-quality"]) for name in descriptor.names
+    } == set(expected)
     np.testing.assert_allclose(clip["joints"][0, :2], [300 / 640, 120 / 480])
 
 

@@ -124,7 +124,7 @@ def test_an_empty_seat_has_no_descriptor_that_needs_a_driver(worker_of_every_fea
 def test_a_clip_without_movement_gives_every_descriptor(worker_of_every_feature, tmp_path, count):
     path = make_video(tmp_path / "a.mp4", drawn(0, "phone")[-1:] * count, 30 if count == 1 else FPS).path
     clip = described(worker_of_every_feature.excerpt(path))
-    assert clip.keys() == DESCRIPTORS.keys() - {"inception"}
+    assert clip.keys() == set(DESCRIPTORS) - {"inception"}
     assert_finite(clip)
     assert not clip["mhi"].any()
 
@@ -134,6 +134,6 @@ def test_a_recording_with_a_chunk_that_has_no_frames(worker_of_every_feature, tm
     (tmp_path / "manifest.csv").write_text("path,start_s,end_s\na.mkv,,\na.mkv,35,40\n")
     whole, in_the_gap = worker_of_every_feature.excerpts(tmp_path).values()
     np.testing.assert_allclose(whole.samples["pose"].times_s, [0, 0.1, 61, 61.1])
-    assert described(whole).keys() == DESCRIPTORS.keys() - {"inception"}
+    assert described(whole).keys() == set(DESCRIPTORS) - {"inception"}
     assert_finite(described(whole))
     assert described(in_the_gap) == {}

@@ -19,7 +19,7 @@ def test_a_layer_on_span_coordinates_lifts_to_the_same_layer_on_the_frames(repea
 def test_updates_match_keras():
     import keras
 
-    from ddray.models.neural.compiled_lstm import fit
+    from ddray.models.neural.compiled import fit_frame_layers as fit
 
     keras.utils.set_random_seed(0)
     inputs, kept = keras.Input((12,)), keras.Input((8,))

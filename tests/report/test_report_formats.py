@@ -179,8 +179,8 @@ def test_latex_compiles_and_names_stay_text(wide_run, tmp_path):
 def test_plain_formats_import_no_slow_library(run, tmp_path):
     save_run(replace(run, path=str(tmp_path)), str(tmp_path))
     script = (
-        "import sys; from ddray.evaluation.runs import open_run; from ddray.report.formats import render\n"
-        f"for format in {TEXT_FORMATS}: render(open_run(sys.argv[1]), format)\n"
+        "import sys; from ddray.evaluation.runs import read_run; from ddray.report.formats import render\n"
+        f"for format in {TEXT_FORMATS}: render(read_run(sys.argv[1]), format)\n"
         "print(*sys.modules)"
     )
     imported = set(subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split())

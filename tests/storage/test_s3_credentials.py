@@ -10,6 +10,7 @@ import s3fs
 from ddray import storage
 from ddray.datasets.forms import read_inputs
 from ddray.errors import StorageError, VideoError
+from ddray.extractors.inventory import identify
 from ddray.report.formats import render
 from ddray.settings import DatasetSettings, Settings
 from ddray.storage import s3
@@ -93,18 +94,18 @@ def test_no_request_of_listing_probing_or_hashing_blames_the_input(amazon, minio
         minio.files.rm(video)
         minio.files.pipe({f"{folder}/{number}.pgm": b"P5 16 16 255 " + bytes(256) for number in (1, 2)})
 
-    def identify():
+    def identified():
         (source,) = read_inputs(folder, DatasetSettings()).sources
         return identify(Settings(), source)
 
     requests = []
     amazon.refuse = requests.append
-    assert identify().info.frame_count == (90 if kind == "video" else 2)
+    assert identified().info.frame_count == (90 if kind == "video" else 2)
     for allowed in range(len(requests)):
         numbers = count()
         amazon.refuse = lambda request, numbers=numbers, allowed=allowed: next(numbers) >= allowed and refusal
         with pytest.raises(StorageError, match=cause):
-            identify()
+            identified()
 
 
 def test_a_forbidden_object_is_that_objects_fault(amazon, video):

@@ -59,6 +59,6 @@ def test_pickled_arrays_are_refused(tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    FolderKind("run", version=2).finish(str(tmp_path), {})
+    FolderKind("run", version=2).write_marker(str(tmp_path / "run.json"), {})
     with pytest.raises(InputError, match="format version 2, and this ddray reads up to 1"):
         FolderKind("run", version=1).read(str(tmp_path))
