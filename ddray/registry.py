@@ -1,14 +1,16 @@
 """Extractors, descriptors and experiments by name. ddray's own and a user's are registered alike."""
 
-import inspect
 import re
+import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, Protocol
 
+from ddray.code_digest import code_digest
 from ddray.errors import DdrayError, InputError, did_you_mean
-from ddray.keys import make_key
 
 ENTRY_POINTS = "ddray.plugins"
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
@@ -22,7 +24,7 @@ class Registry[Item]:
         self._items: dict[str, Item] = {}
         self._is_sealed = False
 
-    def add(self, item: Item, *names: str) -> None:
+    def add(self, item: Item, names: tuple[str, ...], code: object) -> None:
         for name in names:
             if not _NAME.fullmatch(name):  # It becomes the name of a file.
                 raise InputError(f'"{name}" cannot name a {self.noun}. Use letters, digits, dots and hyphens.')
@@ -30,14 +32,29 @@ class Registry[Item]:
                 raise InputError(f'"{name}" is a name of ddray\'s own. Give your {self.noun} another.')
         self._items |= dict.fromkeys(names, item)
         if self._is_sealed:
-            _from_outside[self.noun, names] = item
+            _from_outside.items[self.noun, names] = item
+            _from_outside.digests |= dict.fromkeys(((self.noun, name) for name in names), code_digest(code))
 
     def seal(self) -> None:
         self._reserved |= self._items.keys()
         self._is_sealed = True
 
-    def is_from_outside(self, name: str) -> bool:
-        return name not in self._reserved
+    def digest(self, name: str) -> str | None:
+        """Return a key of the code that a user registered under `name`, or None for ddray's own."""
+        return _from_outside.digests.get((self.noun, name))
+
+    @contextmanager
+    def blaming(self, name: str) -> Iterator[None]:
+        """A slip in a user's code stops the job and is named, where it would pass for the fault of each video."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, DdrayError) or not self.digest(name):
+                raise
+            line = traceback.extract_tb(error.__traceback__)[-1]
+            raise DdrayError(
+                f'Your {self.noun} "{name}" failed in {line.name}, line {line.lineno}: {type(error).__name__}: {error}'
+            ) from error
 
     def __getitem__(self, name: str) -> Item:
         if name not in self._items and name not in self.names():
@@ -64,7 +81,21 @@ class Plugin(Protocol):
     def add_to_registry(self) -> None: ...
 
 
-_from_outside: dict[tuple[str, tuple[str, ...]], Any] = {}
+@dataclass
+class Registrations:
+    """What users have registered, which travels to the workers with each job."""
+
+    items: dict[tuple[str, tuple[str, ...]], Any] = field(default_factory=dict)
+    digests: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def adopt(self) -> None:
+        """A worker has the code without its source, so it keeps the digests that the job's own process made."""
+        for item in self.items.values():
+            register(item)
+        _from_outside.digests |= self.digests
+
+
+_from_outside = Registrations()
 
 
 def register[Item: Plugin](item: Item) -> Item:
@@ -77,21 +108,14 @@ def register[Item: Plugin](item: Item) -> Item:
     Returns:
         The item, so that this can decorate a class.
     """
+    if not hasattr(item, "add_to_registry"):
+        raise InputError(f"{item!r} is not a subclass of ddray.Extractor, a ddray.Descriptor or a ddray.Experiment.")
     item.add_to_registry()
     return item
 
 
-def from_outside() -> list[Plugin]:
-    """Return what users have registered, which travels to the workers with each job."""
-    return list(_from_outside.values())
-
-
-def source_digest(*code: Any) -> str | None:
-    """Stands in for the version that a user forgets to raise, so that edited code is not answered from the store."""
-    try:
-        return make_key([inspect.getsource(each) for each in code])
-    except OSError, TypeError:
-        return None
+def from_outside() -> Registrations:
+    return _from_outside
 
 
 @cache

@@ -282,7 +282,7 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     merged = dict(base)
     for name, value in changes.items():
         earlier = merged.get(name, {})
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and name != "labels":  # Those are the user's words, not settings.
             # A section given as a plain value stays as it is, for validation to report.
             merged[name] = _merged(earlier, value) if isinstance(earlier, Mapping) else earlier
         elif value is not None:

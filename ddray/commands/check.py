@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ddray.commands.options import JobOptions, settings_from
 from ddray.datasets.forms import read_dataset
+from ddray.datasets.pairing import relabelled
 from ddray.datasets.problems import evaluation_notes, evaluation_problems
 from ddray.extractors.inventory import take_inventory
 from ddray.runtime.job import run_job
@@ -37,7 +38,7 @@ def check(dataset: PathLike, **options: Unpack[JobOptions]) -> Check:
         **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
     """
     settings = settings_from(options)
-    listed = read_dataset(dataset, settings.dataset)
+    (listed,) = relabelled([read_dataset(dataset, settings.dataset)], settings.evaluation.labels)
     with tempfile.TemporaryDirectory(prefix="ddray-") as scratch:
         if not (settings.store or can_write_in(default_store())):  # The store only saves time here.
             settings = settings.model_copy(update={"store": scratch})

@@ -20,7 +20,6 @@ from ddray.detection.folder import (
     DetectionInfo,
     earlier_events,
     events_table,
-    refuse_foreign_files,
     write_detection,
     write_probabilities,
 )
@@ -89,7 +88,7 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
     )
     used["detect"]["normal"] = normal
     key = make_key(VERSION, model_key(model), model.info.clip_s, model.info.label_shares, used)
-    refuse_foreign_files(out)
+    DETECTION.refuse_foreign(out)
     DETECTION.refuse_other(out, key)
     _refuse_unusable(truth, dataset)
 

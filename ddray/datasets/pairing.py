@@ -1,11 +1,14 @@
 """One data set to train on and another to score on, under the same labels."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ddray.datasets.dataset import Dataset, Entry
-from ddray.errors import InputError, did_you_mean
+from ddray.errors import did_you_mean
 from ddray.wording import some_of
+
+log = logging.getLogger(__name__)
 
 IGNORE = "ignore"
 TEST_FOLD = "test"
@@ -14,8 +17,8 @@ TEST_FOLD = "test"
 def relabelled(datasets: Sequence[Dataset], labels: Mapping[str, str]) -> list[Dataset]:
     """Give each action the name that `labels` maps it to, and leave out the clips of those mapped to IGNORE."""
     actions = {action for dataset in datasets for action in dataset.actions}
-    for name in labels.keys() - actions:
-        raise InputError(f'evaluation.labels maps "{name}", which no clip has.{did_you_mean(name, actions)}')
+    for name in labels.keys() - actions:  # It may be an action of a data set that this command is not given.
+        log.warning('evaluation.labels maps "%s", which no clip has.%s', name, did_you_mean(name, actions))
 
     def entries(dataset: Dataset) -> Iterator[Entry]:
         for entry in dataset.entries:

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from ddray.arrays import Array
-from ddray.errors import InputError
-from ddray.registry import Registry, source_digest
+from ddray.errors import DdrayError, InputError
+from ddray.registry import Registry
 from ddray.store.samples import Excerpt
+from ddray.wording import some_of
 
 type Clip = Mapping[str, Array]
 """One excerpt's descriptors by name. Those that need a driver are absent when there was none."""
@@ -27,12 +30,11 @@ class Descriptor:
     def add_to_registry(self) -> None:
         if isinstance(self.names, str) or isinstance(self.reads, str):
             raise InputError('A descriptor\'s names and reads are tuples, such as ("pose",).')
-        DESCRIPTORS.add(self, *self.names)
+        DESCRIPTORS.add(self, tuple(self.names), code=self.compute)
 
     @property
     def fingerprint(self) -> object:
-        is_from_outside = DESCRIPTORS.is_from_outside(self.names[0])
-        return [self.version, source_digest(self.compute)] if is_from_outside else self.version
+        return [self.version, digest] if (digest := DESCRIPTORS.digest(self.names[0])) else self.version
 
 
 DESCRIPTORS: Registry[Descriptor] = Registry("descriptor")
@@ -50,4 +52,12 @@ def describe(excerpt: Excerpt, names: Iterable[str]) -> Clip:
     """Return the named descriptors, less those whose input the excerpt lacks."""
     available = {feature for feature, samples in excerpt.samples.items() if len(samples.times_s)}
     possible = [descriptor for descriptor in descriptors_of(names) if available.issuperset(descriptor.reads)]
-    return {name: array for descriptor in possible for name, array in descriptor.compute(excerpt).items()}
+    return {name: array for descriptor in possible for name, array in _computed(descriptor, excerpt).items()}
+
+
+def _computed(descriptor: Descriptor, excerpt: Excerpt) -> Clip:
+    with DESCRIPTORS.blaming(descriptor.names[0]):
+        clip = descriptor.compute(excerpt)
+        if not isinstance(clip, Mapping) or clip.keys() - {*descriptor.names}:
+            raise DdrayError(f"The descriptor of {some_of(descriptor.names)} must return a dictionary with those keys.")
+        return {name: np.asarray(array) for name, array in clip.items()}

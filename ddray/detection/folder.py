@@ -105,16 +105,6 @@ def events_table(timelines: Iterable[Timeline]) -> pa.Table:
     return pa.Table.from_batches(batches, EVENTS).combine_chunks()
 
 
-def refuse_foreign_files(out: Output) -> None:
-    """Raise if saving would replace, unasked, a file that no detection wrote."""
-    # An interrupted detection has no marker yet, but writes events.parquet before the rest.
-    if DETECTION.read(out.path) or storage.exists(storage.join(out.path, "events.parquet")):
-        return
-    for name in _PLAIN_FILES:
-        if storage.exists(storage.join(out.path, name)):
-            out.refuse_to_replace(f"a {name} that is not from a detection")
-
-
 def earlier_events(out: Output, now: DetectionInfo) -> dict[str, list[Event]]:
     """Return the events that `out` already holds, by video. Raise if adding to it would lose any, or its scores."""
     folder = out.path

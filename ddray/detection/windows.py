@@ -39,7 +39,8 @@ def model_key(model: TrainedModel) -> str:
     """Return a key of all that decides the model's answers, wherever its folder lies."""
     state = hashlib.sha256(storage.read_bytes(storage.join(model.path, ARRAYS_FILE))).hexdigest()
     versions = [descriptor.fingerprint for descriptor in descriptors_of(model.descriptors)]
-    return make_key(VERSION, state, versions, model.info.experiment, model.info.settings, model.info.labels)
+    info = model.info
+    return make_key(VERSION, state, versions, info.experiment, info.settings, info.labels, *filter(None, [info.code]))
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def describe_clips(job: Job, spans: Sequence[Span], names: Sequence[str]) -> Des
         for number, group in enumerate(groups)
     )
     stage = Stage("Describing", "group", partial(_describe_group, job.store), (ClipGroup, None))
-    with job.timing("features"):
+    with job.timing("descriptors"):
         for _, outcome in job.map(stage, [group for group in missing if group.names]):
             if isinstance(outcome, Failed):
                 raise DdrayError(f"The descriptors of a group of clips could not be computed: {outcome.reason}")

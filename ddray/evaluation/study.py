@@ -91,6 +91,7 @@ class Study:
             settings=dict(fit.point),
             extraction=self.job.settings.model_dump(mode="json", include=carried),
             origins={name: origin for name, origin in self.inventory.plan.origins.items() if name in features},
+            code=experiment.code,
             performers=sorted({data.performers[index] for index in train}),
             clip_s=float(np.median([self.spans[index].end_s - self.spans[index].start_s for index in train])),
             nested_score=score,
@@ -108,7 +109,7 @@ class Opening(NamedTuple):
 
 
 def open_study(job: Job, dataset: Dataset, named: Sequence[Experiment], kind: FolderKind, out: Output) -> Opening:
-    kind.read(out.path)  # A result of a newer format is refused before any work.
+    kind.refuse_foreign(out)
     skipped = {each.name: reason for each in named if (reason := _lacks_pictures(dataset, each))}
     experiments = _not_skipped(named, skipped)
     inventory = inspect_dataset(job, dataset, experiments)

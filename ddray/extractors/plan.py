@@ -14,7 +14,6 @@ from ddray.errors import DdrayError
 from ddray.extractors.pose import KeypointFiles
 from ddray.extractors.protocol import EXTRACTORS, Extractor
 from ddray.keys import make_key
-from ddray.registry import source_digest
 from ddray.runtime.isolation import watched
 from ddray.settings import Camera, Settings
 from ddray.store.recording import Chunk
@@ -87,8 +86,8 @@ class ExtractionPlan:
                 identity["precision"] = extractor.device.precision
             if extractor.needs:
                 identity[extractor.needs] = make_key(identities[extractor.needs])
-            if EXTRACTORS.is_from_outside(name):
-                identity["code"] = source_digest(extractor.prepare, extractor.infer, extractor.start)
+            if digest := EXTRACTORS.digest(name):
+                identity["code"] = digest
             identities[name] = identity
         return identities
 
@@ -106,7 +105,10 @@ class ExtractionPlan:
             return {files.name: _extracted(files, chunk, *files.read(chunk))}
 
         wanted = {name: each for name, each in self.extractors.items() if name in features}
-        collectors = {name: each.start(recording.camera) for name, each in wanted.items()}
+        collectors = {}
+        for name, extractor in wanted.items():
+            with EXTRACTORS.blaming(name):
+                collectors[name] = extractor.start(recording.camera)
         among = {name: each.needs for name, each in wanted.items() if each.needs}
         rates = {name: self.extractors[name].rate for name in (*wanted, *among.values())}
         decoded = decode_sampled(recording.source, recording.camera, recording.info, chunk.number, rates, among)
@@ -114,7 +116,8 @@ class ExtractionPlan:
         indices, times_s = defaultdict(list), defaultdict(list)
         for frame, wanted_by in _read_ahead(frames) if self.uses_gpu else frames:
             for name in wanted_by & wanted.keys():
-                collectors[name].add(wanted[name].picture(frame))
+                with EXTRACTORS.blaming(name):
+                    collectors[name].add(wanted[name].picture(frame))
                 indices[name].append(frame.index)
                 times_s[name].append(frame.time_s)
 
@@ -122,7 +125,9 @@ class ExtractionPlan:
         for name, extractor in wanted.items():
             source = results[extractor.needs] if extractor.needs else None
             needed = source.samples.values[np.searchsorted(source.frames, indices[name])] if source else None
-            results[name] = _extracted(extractor, chunk, indices[name], times_s[name], collectors[name].finish(needed))
+            with EXTRACTORS.blaming(name):
+                values = collectors[name].finish(needed)
+            results[name] = _extracted(extractor, chunk, indices[name], times_s[name], values)
         return {name: results[name] for name in wanted}
 
 

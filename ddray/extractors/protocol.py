@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from ddray.arrays import Array
+from ddray.errors import InputError
 from ddray.extractors.inference import BATCH_SIZE, Device, choose_device
 from ddray.registry import Registry
 from ddray.settings import Camera, ExtractionSettings, Rate
@@ -58,7 +59,11 @@ class Extractor:
 
     @classmethod
     def add_to_registry(cls) -> None:
-        EXTRACTORS.add(cls, cls.name)
+        if not hasattr(cls, "name"):
+            raise InputError(f"The extractor {cls.__name__} needs a `name`.")
+        if cls.needs and EXTRACTORS[cls.needs].needs:
+            raise InputError(f'"{cls.name}" cannot need "{cls.needs}", which needs another feature itself.')
+        EXTRACTORS.add(cls, (cls.name,), code=cls)
 
     @classmethod
     def can_use_gpu(cls, settings: ExtractionSettings) -> bool:
@@ -122,7 +127,8 @@ class Batches:
 
     def finish(self, needed: Array | None = None) -> Array:
         rows = self.results(needed)
-        return np.array(rows, np.float16) if rows else np.empty((0, 0), np.float16)
+        with np.errstate(over="raise"):  # It would be stored as infinity.
+            return np.array(rows, np.float16) if rows else np.empty((0, 0), np.float16)
 
 
 class NetworkExtractor(Extractor):

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ddray.descriptors.catalogue import descriptors_of, features_read_by
+from ddray.descriptors.catalogue import DESCRIPTORS, descriptors_of, features_read_by
 from ddray.errors import InputError
+from ddray.extractors.protocol import EXTRACTORS
 from ddray.keys import make_key
 from ddray.models.protocol import Model
-from ddray.registry import Registry, source_digest
+from ddray.registry import Registry
 
 type Point = Mapping[str, Any]
 """One choice of a model's settings."""
@@ -26,7 +27,8 @@ def grid(**axes: Iterable[Any]) -> tuple[Point, ...]:
     Args:
         **axes: The values to try for each setting.
     """
-    plain = ([value.item() if isinstance(value, np.generic) else value for value in axis] for axis in axes.values())
+    listed = ([axis] if isinstance(axis, str) else axis for axis in axes.values())
+    plain = ([value.item() if isinstance(value, np.generic) else value for value in axis] for axis in listed)
     return tuple(dict(zip(axes, values, strict=True)) for values in product(*plain))
 
 
@@ -43,8 +45,8 @@ class Experiment:
     constants: Point = field(default_factory=dict)
     worker_per: Literal["shape", "fold"] = "shape"
     """Which fits share a worker. Those of a fold do when they have a first stage in common."""
-    neural: bool = False
-    """Whether its final fit runs on Ray Train, which is told the model's `loss_per_epoch`."""
+    uses_ray_train: bool = False
+    """Whether its final fit runs there, and Train is told the model's `loss_per_epoch`."""
     random_protocols: bool = False
     inputs_optional: bool = False
     """Whether it makes do with whichever of its features the input gives."""
@@ -60,7 +62,7 @@ class Experiment:
             make_key(self.grid, self.quick_grid, self.default, self.constants)
         except (TypeError, IndexError) as error:
             raise InputError(f'The grid of "{self.name}" must hold numbers, text, lists or None: {error}') from None
-        EXPERIMENTS.add(self, self.name)
+        EXPERIMENTS.add(self, (self.name,), code=[self.kind, self.constants])
 
     @property
     def default(self) -> Point:
@@ -84,9 +86,14 @@ class Experiment:
     @property
     def fingerprint(self) -> list[object]:
         versions = [descriptor.fingerprint for descriptor in descriptors_of(self.descriptors)]
-        methods = (getattr(self.kind, name, self.kind) for name in ("fit", "predict_proba"))
-        code = [source_digest(*methods)] if EXPERIMENTS.is_from_outside(self.name) else []
-        return [self.name, self.version, self.constants, versions, *code]
+        return [self.name, self.version, self.constants, versions, *filter(None, [EXPERIMENTS.digest(self.name)])]
+
+    @property
+    def code(self) -> str | None:
+        """A key of all the users' code that its models rest on, if they rest on any."""
+        digests = [EXPERIMENTS.digest(self.name), *map(DESCRIPTORS.digest, self.descriptors)]
+        digests += map(EXTRACTORS.digest, sorted(self.features))
+        return make_key(self.version, digests) if any(digests) else None
 
 
 def experiments_named(names: Iterable[str] | None) -> list[Experiment]:

@@ -39,6 +39,8 @@ class ModelInfo(BaseModel):
     """The job settings that decide what is extracted."""
     origins: dict[str, FeatureOrigin] = {}
     """Of each feature that it learned from."""
+    code: str | None = None
+    """A key of the user's own code that it was made with."""
     performers: list[str]
     """Those it was fitted on."""
     clip_s: float
@@ -79,6 +81,11 @@ class TrainedModel:
     def load(cls, path: str) -> TrainedModel:
         info = MODEL.open(path, ModelInfo)
         experiment = EXPERIMENTS[info.experiment]
+        if info.code != experiment.code:
+            raise InputError(
+                f'The model {path} was trained with other code than is now registered for "{info.experiment}", its '
+                "descriptors and their extractors. Register that code, or train the model again."
+            )
         try:
             model = experiment.build(info.settings, len(info.labels), seed=0)
             model.restore(read_state(path))

@@ -1,8 +1,8 @@
 """Any scikit-learn classifier as an experiment."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ def _is_unset_seed(name: str, value: Any) -> bool:
 
 
 def register_classifier(
-    name: str, estimator: Any, descriptor: str, grid: Mapping[str, Iterable[Any]] | None = None
+    name: str, estimator: Any, descriptor: str, grid: Mapping[str, Iterable[Any]] | None = None, version: int = 1
 ) -> Experiment:
     """Register a scikit-learn classifier as an experiment, with one row for each clip.
 
@@ -70,6 +70,7 @@ def register_classifier(
         estimator: An unfitted classifier or pipeline. Scaling belongs in the pipeline, to be fitted in each fold.
         descriptor: What it reads, flattened: one of a fixed length, such as `phog` or `adf-key-10`, or your own.
         grid: The values to try for each parameter, named as `set_params` takes them.
+        version: Raise it when it learns differently for a reason that ddray cannot see, so that fits are repeated.
     """
     from sklearn.base import clone
 
@@ -79,9 +80,10 @@ def register_classifier(
         hint = did_you_mean(unknown[0], estimator.get_params())
         raise InputError(f'The classifier of "{name}" has no parameter "{unknown[0]}".{hint}')
 
-    def build(label_count: int, seed: int, reads: str, made_of: str, **point: Any) -> _Classifier:
-        return _Classifier(clone(estimator).set_params(**point), (reads,), label_count, seed)
+    return register(Experiment(name, partial(_build, estimator, descriptor), points, version=version))
 
-    # Another classifier under the same name must not be answered from the store.
-    made_of = re.sub(r" at 0x[0-9a-f]+", "", repr((type(estimator), sorted(estimator.get_params().items()))))
-    return register(Experiment(name, build, points, constants={"reads": descriptor, "made_of": made_of}))
+
+def _build(estimator: Any, descriptor: str, /, label_count: int, seed: int, **point: Any) -> _Classifier:
+    from sklearn.base import clone
+
+    return _Classifier(clone(estimator).set_params(**point), (descriptor,), label_count, seed)

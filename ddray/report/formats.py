@@ -21,6 +21,7 @@ FORMATS: tuple[str, ...] = get_args(ReportFormat)
 
 CSV_FAILURES = 50
 """A spreadsheet's cell holds 32,767 characters."""
+# Inline markup, what makes a bare address a link, and what starts a block at the start of a line.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#@]|:(?=\S)|(?<=www)\.|^[-+=](?![\d.]|$)")
 _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
@@ -81,9 +82,6 @@ def _counts_by_name(matrix: Confusion) -> dict[str, dict[str, int]]:
 
 def _cell(value: Any) -> str:
     return printable(json.dumps(value, default=vars, allow_nan=False, ensure_ascii=False))
-
-
-# Inline markup, what makes a bare address a link, and what starts a block at the start of a line.
 
 
 def to_markdown(document: Document) -> str:

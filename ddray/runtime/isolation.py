@@ -1,7 +1,7 @@
 """Work in a child process, so that a decoder that crashes or hangs costs one try of one item, with or without Ray.
 
 The child is a fresh interpreter, as a fork of one that has run TensorFlow or OpenVINO can hang. It is kept for later
-stages and jobs, which then pay for no imports, and ends with its parent.
+stages and jobs, which then pay for no imports, unless it has run a user's code, and ends with its parent.
 """
 
 import atexit
@@ -21,6 +21,7 @@ from importlib import import_module
 from typing import IO, Any, cast
 
 from ddray.errors import DdrayError, VideoError
+from ddray.registry import from_outside
 from ddray.runtime.stage import GAVE_UP, TRIES, Outcome, attempt, unpack, warnings_kept
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
@@ -82,8 +83,10 @@ class Isolated:
         if child := self._child:
             self._child = None
             with suppress(*_DIED):
-                child.ask("end")
-            _idle.append(child)
+                if child.ask("end"):
+                    _idle.append(child)
+                    return
+            child.end()
 
 
 def cannot_start(stage: str, detail: str = "") -> DdrayError:
@@ -119,7 +122,7 @@ def serve(preload: str) -> None:
     import_module(preload)
     with suppress(EOFError):
         while True:
-            outcome = None
+            answer: object = None
             match pickle.load(sys.stdin.buffer):
                 case "begin", packed_work, variables, search_path:
                     os.environ.clear()
@@ -129,10 +132,11 @@ def serve(preload: str) -> None:
                 case "work", position, item:
                     with warnings_kept() as records:
                         outcome = attempt(work, position, item)
-                        outcome = replace(outcome, warnings=tuple(record.getMessage() for record in records))
+                        answer = replace(outcome, warnings=tuple(record.getMessage() for record in records))
                 case ("end",):
                     del work  # It holds the networks.
-            _send(outcome, answers)
+                    answer = not from_outside().items  # A module that is edited would not be imported again.
+            _send(answer, answers)
 
 
 def _run(load: Callable[[], Callable[[Any], Any]], item: Any) -> Any:

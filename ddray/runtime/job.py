@@ -6,16 +6,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, cast
 
 from ddray import storage
 from ddray.errors import DamagedFileError, DdrayError, StorageError
 from ddray.offline import environment_kept, silence_libraries
 from ddray.runtime.cluster import Cluster
-from ddray.runtime.isolation import Isolated, start_early
+from ddray.runtime.isolation import Isolated, cannot_start, start_early
 from ddray.runtime.progress import progress
 from ddray.runtime.sharing import Landmark, refuse_temporary, require_lasting_output, shared_files, shared_store
-from ddray.runtime.stage import Failed, Outcome, Scores, Stage, Trials, attempt, pack
+from ddray.runtime.stage import TRIES, Failed, Outcome, Scores, Stage, Trials, attempt, pack
 from ddray.settings import Settings, default_store
 from ddray.storage.output import Output
 from ddray.store.store import Store
@@ -37,6 +38,7 @@ class Job:
     landmarks: list[Landmark]
     """What every worker must be able to see."""
     stage_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _has_workers: bool = False
 
     def map[Item, Result](
         self, stage: Stage[Item, Result], items: Sequence[Item]
@@ -101,7 +103,8 @@ class Job:
     def _outcomes[Item](self, stage: Stage[Item, Any], items: Sequence[Item]) -> Generator[Outcome[Any]]:
         if self._needs_ray(stage, items):
             self.cluster.require_worker(stage.gpus_per_worker)
-            from ddray.runtime.ray_data import map_on_ray
+            with self._first_worker_checked(stage.name):
+                from ddray.runtime.ray_data import map_on_ray
 
             yield from map_on_ray(self.cluster, stage, items, self.landmarks, self.store.file("tries"))
         elif stage.opens_videos:
@@ -109,6 +112,20 @@ class Job:
                 yield from (isolated(position, item) for position, item in enumerate(items))
         else:
             yield from (attempt(stage.work, position, item) for position, item in enumerate(items))
+
+    @contextmanager
+    def _first_worker_checked(self, stage: str) -> Iterator[None]:
+        """Ray Data would replace workers that die as they start for ever. One is tried while the block runs."""
+        import ray
+
+        load: Any = ray.remote(lambda: import_module("ddray.runtime.ray_data") and None)
+        loaded = [] if self._has_workers else [load.options(name="Starting a worker", max_retries=TRIES - 1).remote()]
+        yield
+        try:
+            ray.get(loaded)
+        except ray.exceptions.RayError as error:
+            raise cannot_start(stage, f"Ray said: {str(error).strip().splitlines()[-1]}") from error
+        self._has_workers = True
 
 
 def run_job[Result](settings: Settings, work: Callable[[Job], Result], out: Output | None = None) -> Result:

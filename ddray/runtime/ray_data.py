@@ -15,7 +15,7 @@ from ddray import storage
 from ddray.errors import DdrayError, VideoError
 from ddray.runtime.cluster import Cluster, quiet
 from ddray.runtime.columns import Columns
-from ddray.runtime.isolation import Isolated, cannot_start
+from ddray.runtime.isolation import Isolated
 from ddray.runtime.sharing import Landmark, require_visible
 from ddray.runtime.stage import GAVE_UP, TRIES, Outcome, Stage, pack
 
@@ -93,7 +93,7 @@ def map_on_ray(
                 for table in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                     yield from outputs.from_table(table)
         except RayError as error:
-            raise cannot_start(stage.name, f"Ray said: {str(error).strip().splitlines()[-1]}") from error
+            raise DdrayError(f'Ray could not finish "{stage.name}": {str(error).strip().splitlines()[-1]}') from error
 
 
 def _mapped(cluster: Cluster, stage: Stage[Any, Any], assignment: _Assignment, tasks: list[pa.Table]) -> Any:

@@ -14,7 +14,7 @@ import cloudpickle
 from ddray import errors
 from ddray.errors import DamagedFileError, DdrayError, InputError, VideoError
 from ddray.offline import silence_libraries
-from ddray.registry import from_outside, register
+from ddray.registry import from_outside
 
 log = logging.getLogger(__name__)
 
@@ -119,12 +119,11 @@ def pack(work: Callable[..., Any]) -> bytes:
 def unpack(packed: bytes) -> Callable[..., Any]:
     silence_libraries()
     try:
-        plugins, work = pickle.loads(packed)
+        registrations, work = pickle.loads(packed)
     except Exception as error:
         raise DdrayError(
             f"A worker could not start: {type(error).__name__}: {error}. "
             "Every machine needs this version of ddray, and the modules of what you registered."
         ) from error
-    for plugin in plugins:
-        register(plugin)
+    registrations.adopt()
     return work

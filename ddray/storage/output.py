@@ -16,6 +16,8 @@ from ddray.errors import DdrayError, InputError, StorageError
 class Output:
     path: str
     overwrite: bool
+    files: tuple[str, ...]
+    """The paths that the result takes."""
 
     @classmethod
     def claim(
@@ -39,7 +41,7 @@ class Output:
                 raise InputError(f"{clash} is {what}. Inputs are never overwritten: choose another --out.")
         if not can_write_in(path if files else posixpath.dirname(path)):
             raise StorageError(f"Cannot write {path}: its folder is read-only, or is a file. Choose another --out.")
-        return cls(path, overwrite)
+        return cls(path, overwrite, tuple(written.values()))
 
     def refuse_to_replace(self, what: str) -> None:
         """Raise unless the user has allowed it. `what` says how the earlier result differs."""

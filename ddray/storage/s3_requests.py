@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 import aiohttp
+import s3fs
 from botocore import exceptions as boto
 from botocore.parsers import ResponseParserError
 
@@ -59,7 +60,9 @@ def request[Answer](path: str, send: Callable[[], Answer], writes: bool = False)
             return send()
         except Exception as error:  # The S3 client's errors share no base.
             if not _may_pass(error):
-                raise _explained(error, path, writes) from None
+                if isinstance(explained := _explained(error, path, writes), StorageError):
+                    s3fs.S3FileSystem.clear_instance_cache()  # The next call may come with renewed credentials.
+                raise explained from None
             deadline = deadline or time.monotonic() + PATIENCE_S
             if time.monotonic() > deadline:
                 raise StorageError(

@@ -2,6 +2,7 @@
 
 import io
 import json
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -63,6 +64,14 @@ class FolderKind:
             problem = error.errors()[0]
             where = ".".join(map(str, problem["loc"]))
             raise InputError(f"{self.marker(folder)} is damaged at {where}: {problem['msg']}") from None
+
+    def refuse_foreign(self, out: Output) -> None:
+        """Raise if saving would replace, unasked, a file that ddray did not write."""
+        found = [] if self.read(out.path) else [path for path in out.files if storage.exists(path)]
+        # An interrupted job has no marker yet, but the first file that it writes has ddray's checksum.
+        ours = (checksum.MARK in storage.read_bytes(path) for path in found if path.endswith((".parquet", ".npz")))
+        if found and not any(ours):
+            out.refuse_to_replace(f"a {posixpath.basename(found[0])} that is not from a {self.kind}")
 
     def refuse_other(self, out: Output, key: str) -> None:
         """Raise if `out` holds a finished result other than the one that `key` names, and is not to be overwritten."""

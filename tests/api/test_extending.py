@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
@@ -14,7 +15,10 @@ from ddray import registry
 from ddray.descriptors.catalogue import DESCRIPTORS
 from ddray.extractors.protocol import EXTRACTORS
 from ddray.models.experiment import EXPERIMENTS
+from ddray.models.saved import MODEL, ModelInfo, TrainedModel, save_model
+from ddray.store.samples import samples_of
 from tests.commands import run_ddray, run_python
+from tests.saved_formats import MODELS, SAVED
 
 (EXAMPLE,) = re.findall(
     r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/extending.md").read_text(), re.DOTALL
@@ -23,7 +27,7 @@ from tests.commands import run_ddray, run_python
 
 @pytest.fixture(autouse=True)
 def _forget_registrations(monkeypatch):
-    monkeypatch.setattr(registry, "_from_outside", {})
+    monkeypatch.setattr(registry, "_from_outside", registry.Registrations())
     for each in (EXTRACTORS, DESCRIPTORS, EXPERIMENTS):
         monkeypatch.setattr(each, "_items", dict(each._items))
 
@@ -54,6 +58,38 @@ def test_a_classifier_with_random_numbers_predicts_the_same_once_it_is_saved():
     loaded.restore(fitted.state())
     assert {array.dtype.kind for array in fitted.state().values()} == {"f", "i"}
     np.testing.assert_array_equal(loaded.predict_proba(clips[30:]), fitted.predict_proba(clips[30:]))
+
+
+def test_a_model_is_refused_by_other_code_of_the_same_name(tmp_path):
+    experiment = ddray.register_classifier("trees", ExtraTreesClassifier(3), "phog")
+    (model := experiment.build({}, 3, 0)).fit([{"phog": row} for row in np.eye(3)], np.arange(3), ["a"] * 3)
+    info = MODEL.open(str(MODELS / "phog-rf"), ModelInfo)
+    own = info.model_copy(update={"experiment": "trees", "settings": {}, "code": experiment.code})
+    save_model(str(tmp_path), own, model.state())
+    ddray.register_classifier("trees", ExtraTreesClassifier(3), "phog")
+    assert TrainedModel.load(str(tmp_path)).classify([{"phog": np.eye(3)[2]}]).argmax() == 2
+    ddray.register_classifier("trees", ExtraTreesClassifier(4), "phog")
+    with pytest.raises(ddray.InputError, match="other code"):
+        TrainedModel.load(str(tmp_path))
+
+
+def test_an_extractor_is_given_what_it_needs_and_its_edits_and_slips_show(no_cluster, tmp_path):
+    def extract(factor):
+        @ddray.register
+        class Necks(ddray.Extractor):
+            name, needs, scale = "neck", "pose", factor
+
+            def infer(self, pictures, needed):
+                return needed[:, 1, :2] * self.scale
+
+        return ddray.extract(SAVED / "v1/clip.mp4", "neck", store=tmp_path).statuses["status"].to_pylist()
+
+    assert [extract(1), extract(1), extract(2)] == [["extracted"], ["stored"], ["extracted"]]
+    necks = sorted(samples_of(pq.read_table(path)).values[0, 0] for path in tmp_path.glob("neck/*/*.parquet"))
+    assert 100 < necks[0] == necks[1] / 2
+    for factor, cause in (("x", "in infer"), (1e6, "overflow")):
+        with pytest.raises(ddray.DdrayError, match=f'Your feature "neck" failed.*{cause}'):
+            extract(factor)
 
 
 def test_edited_work_is_not_answered_from_the_store():

@@ -32,7 +32,6 @@ def test_only_the_other_data_set_is_scored_and_none_of_it_is_learned(cluster, se
     [
         (1, {}, 'lacks: "call", "normal", "radio"'),
         (0, {}, 'Both data sets have "driver1"'),
-        (1, {"cal": "x"}, '"call"'),
     ],
 )
 def test_what_would_bend_the_score_is_refused(no_cluster, sets, test, labels, message):

@@ -122,3 +122,10 @@ except StorageError as error:
     result = subprocess.run([*with_own_disk(disk, "size=100k"), DDRAY[0], "-c", script], capture_output=True, text=True)
     assert "the disk is full" in result.stdout, result.stderr
     assert f"adf-key-svm {sorted(read_state(str(MODELS / 'adf-key-svm')))}" in result.stdout
+
+
+@pytest.mark.parametrize(("command", "name"), [("train", "arrays.npz"), ("evaluate", "predictions.parquet")])
+def test_a_users_own_file_in_the_folder_is_kept(no_cluster, drawn_clips, tmp_path, command, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(ddray.InputError, match=f"{name} that is not from"):
+        getattr(ddray, command)(drawn_clips, tmp_path)

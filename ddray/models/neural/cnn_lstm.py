@@ -86,7 +86,7 @@ def _cnn_lstm(backbone: str) -> Experiment:
         declared={"units": 32, "learning_rate": 0.01},
         constants={"backbone": backbone},
         worker_per="fold",
-        neural=True,
+        uses_ray_train=True,
     )
 
 

@@ -19,7 +19,7 @@ with suppress(RuntimeError):  # A process that has already run TensorFlow keeps 
     tf.config.set_visible_devices([], "GPU")
 
 type Optimised = tuple[list[Tensor], list[Tensor], list[Tensor]]
-"""LstmWeights, and Adam's running means of their gradients and squared gradients."""
+"""Weights, and Adam's running means of their gradients and squared gradients."""
 
 
 def on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -81,7 +81,7 @@ def _skeleton_lstm(name: str, sequence: str, on_keyframes: bool) -> Experiment:
         quick_grid=grid(units=[[32, 32]], **best_k, learning_rate=[0.01, 0.001]),
         declared=grid(units=[[32, 64]], **best_k, learning_rate=[0.001])[0],
         constants={"sequence": sequence},
-        neural=True,
+        uses_ray_train=True,
     )
 
 

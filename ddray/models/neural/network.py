@@ -1,6 +1,6 @@
 """Stacked LSTM layers whose last step feeds a softmax: the weights, and prediction in NumPy.
 
-LstmWeights are laid out as Keras's `get_weights` gives them: kernel, recurrent kernel and bias of each layer, with the
+Weights are laid out as Keras's `get_weights` gives them: kernel, recurrent kernel and bias of each layer, with the
 gates in the order input, forget, candidate, output; then the softmax's kernel and bias.
 """
 
