@@ -17,7 +17,7 @@ from benchmarks.footage import FPS, write_clip, write_loop
 from benchmarks.product import DDRAY, run_program, running_cluster, scratch_home
 from benchmarks.table import machine, print_header, print_line
 from ddray.demo import write_demo_dataset
-from ddray.demo.actions import ACTIONS
+from ddray.demo.drawing import ACTIONS
 
 EXPERIMENTS = "adf-key-lstm,adf-key-svm,phog-rf"
 FUNCTIONS = {"eval": "evaluate", "report": "render_report"}

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from ddray.arrays import Image
-from ddray.demo.actions import ACTIONS
 from ddray.demo.dataset import draw_frames
+from ddray.demo.drawing import ACTIONS
 from ddray.video.write import write_video
 
 FPS = 30

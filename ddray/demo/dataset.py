@@ -6,8 +6,7 @@ import numpy as np
 
 from ddray import storage
 from ddray.arrays import Image
-from ddray.demo.actions import ACTIONS, posture
-from ddray.demo.drawing import Figure, draw_cabin, draw_driver
+from ddray.demo.drawing import ACTIONS, Figure, draw_cabin, draw_driver, posture
 from ddray.video.write import write_video
 
 type Script = Sequence[tuple[str | None, float]]

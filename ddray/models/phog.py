@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from ddray.arrays import Array, FloatArray, IntArray
 from ddray.descriptors.catalogue import Clip
 from ddray.models.experiment import Experiment, grid
+from ddray.models.protocol import PlainState
 from ddray.models.rows import blocks, squared_distances
 from ddray.models.svm import fit_svm, vote
 from ddray.registry import register
@@ -21,14 +22,13 @@ LEARNING_RATE = 0.003
 MOST_EPOCHS = 200
 
 
-class PhogModel(ABC):
+class PhogModel(PlainState, ABC):
     descriptors = ("phog",)
     needs_driver = False
 
     def __init__(self, label_count: int, seed: int, pca: int | None) -> None:
         self.label_count, self.pca = label_count, pca
         self.seed = seed % 2**32  # the most that scikit-learn takes
-        self._learned: dict[str, Array] = {}
 
     @abstractmethod
     def _fit_rows(self, rows: FloatArray, labels: IntArray) -> dict[str, Array]:
@@ -49,12 +49,6 @@ class PhogModel(ABC):
         for block in blocks(len(clips)):
             probabilities[block] = self._classify_rows(self._reduce(_roots(clips[block])))
         return probabilities
-
-    def state(self) -> dict[str, Array]:
-        return dict(self._learned)
-
-    def restore(self, state: Mapping[str, Array]) -> None:
-        self._learned = dict(state)
 
     def _reduce(self, roots: FloatArray) -> FloatArray:
         rows = (roots - self._learned["mean"]) / self._learned["scale"]

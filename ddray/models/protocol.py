@@ -40,6 +40,18 @@ class Model(Protocol):
         """Take the place of `fit` on a model built with the same arguments."""
 
 
+class PlainState:
+    """For a model that keeps all that it has learned in one dictionary."""
+
+    _learned: dict[str, Array]
+
+    def state(self) -> dict[str, Array]:
+        return dict(self._learned)
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self._learned = dict(state)
+
+
 def can_read(model: Model, clip: Clip) -> bool:
     """Only a missing pose means that there is no driver: OpenPose JSON files have one, and no pictures."""
     return any(name in clip for name in model.descriptors if not model.needs_driver or _is_of_driver(name))

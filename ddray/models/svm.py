@@ -8,6 +8,7 @@ import numpy as np
 from ddray.arrays import Array, FloatArray, IntArray
 from ddray.descriptors.catalogue import Clip
 from ddray.models.experiment import Experiment, grid
+from ddray.models.protocol import PlainState
 from ddray.models.rows import Standardiser, blocks, squared_distances
 from ddray.registry import register
 
@@ -84,13 +85,12 @@ def _kernel(rows: FloatArray, others: FloatArray, gamma: float) -> FloatArray:
     return np.exp(-gamma * squared_distances(rows, others))
 
 
-class KeyframeSvm:
+class KeyframeSvm(PlainState):
     needs_driver = True
 
     def __init__(self, label_count: int, seed: int, keyframes: int = 10, c: float = 10.0, gamma: float = 0.3) -> None:
         self.label_count, self.seed, self.keyframes, self.c, self.gamma = label_count, seed, keyframes, c, gamma
         self.descriptors = (f"adf-key-{keyframes}",)
-        self._learned: dict[str, Array] = {}
 
     def fit(self, clips: Sequence[Clip], labels: IntArray, performers: Sequence[str]) -> None:
         rows = np.concatenate([clip[self.descriptors[0]] for clip in clips])
@@ -102,12 +102,6 @@ class KeyframeSvm:
         standardise = Standardiser(self._learned["mean"], self._learned["scale"])
         voters = np.array([standardise(clip[self.descriptors[0]]) for clip in clips])
         return vote(self._learned, voters, self.label_count)
-
-    def state(self) -> dict[str, Array]:
-        return dict(self._learned)
-
-    def restore(self, state: Mapping[str, Array]) -> None:
-        self._learned = dict(state)
 
 
 register(

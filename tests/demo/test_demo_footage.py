@@ -4,9 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ddray.demo.actions import ACTIONS, posture
 from ddray.demo.dataset import draw_frames, write_demo_dataset, write_recording
-from ddray.demo.drawing import Figure
+from ddray.demo.drawing import ACTIONS, Figure, posture
 from ddray.extractors.blazepose.estimator import BlazePose
 from ddray.extractors.inference import Device
 from ddray.settings import Camera, ExtractionSettings

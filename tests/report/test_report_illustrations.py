@@ -8,7 +8,7 @@ from ddray.descriptors.adf import action_description_features
 from ddray.descriptors.catalogue import DESCRIPTORS
 from ddray.errors import VideoError
 from ddray.evaluation.examples import MOST_ACTIONS, MOST_MISTAKES, choose_examples, illustrate
-from ddray.report.gallery import frames_at
+from ddray.report.evaluation_page import frames_at
 from ddray.settings import make_settings
 from ddray.video.write import write_video
 from tests.report.made_up_runs import answer, random_run, run_of, waving_excerpt

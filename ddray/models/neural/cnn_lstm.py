@@ -1,7 +1,7 @@
 """The skeleton paper's image baseline: an LSTM over the class probabilities of each frame."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -13,20 +13,20 @@ from ddray.models.neural import network
 from ddray.models.neural.frame_classifier import FrameClassifier, fit_frames
 from ddray.models.neural.network import thinned
 from ddray.models.neural.training import train_new
+from ddray.models.protocol import PlainState
 from ddray.registry import register
 
 DROPOUT = 0.3
 
 
 @dataclass
-class CnnLstm:
+class CnnLstm(PlainState):
     label_count: int
     seed: int
     backbone: Literal["vgg16", "inception"]
     units: int
     learning_rate: float
     epochs: int = 40
-    _learned: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     needs_driver = False
 
@@ -58,12 +58,6 @@ class CnnLstm:
 
     def details(self) -> dict[str, Array]:
         return {"loss_per_epoch": self._learned["loss_per_epoch"]}
-
-    def state(self) -> dict[str, Array]:
-        return dict(self._learned)
-
-    def restore(self, state: Mapping[str, Array]) -> None:
-        self._learned = dict(state)
 
     def _frames(self, clips: Sequence[Clip]) -> tuple[list[Array], list[int]]:
         """Return every clip's frames in one list, as views, and how many each clip gave."""

@@ -1,7 +1,7 @@
 """The skeleton paper's classifier: two LSTM layers over ADFs or joints."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from ddray.models.experiment import Experiment, grid
 from ddray.models.neural import network
 from ddray.models.neural.network import thinned
 from ddray.models.neural.training import train_new
+from ddray.models.protocol import PlainState
 from ddray.models.rows import Standardiser
 from ddray.registry import register
 
@@ -21,7 +22,7 @@ LEARNING_RATES = [0.01, 0.001, 0.0001]
 
 
 @dataclass
-class SequenceLstm:
+class SequenceLstm(PlainState):
     label_count: int
     seed: int
     sequence: Literal["adf", "joints"]
@@ -30,7 +31,6 @@ class SequenceLstm:
     keyframes: int | None = None
     """None reads every frame."""
     epochs: int = 100
-    _learned: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     needs_driver = True
 
@@ -60,12 +60,6 @@ class SequenceLstm:
 
     def details(self) -> dict[str, Array]:
         return {"loss_per_epoch": self._learned["loss_per_epoch"]}
-
-    def state(self) -> dict[str, Array]:
-        return dict(self._learned)
-
-    def restore(self, state: Mapping[str, Array]) -> None:
-        self._learned = dict(state)
 
     def _sequences(self, clips: Sequence[Clip]) -> list[Array]:
         (name,) = self.descriptors
