@@ -1,5 +1,3 @@
-from .errors import DdrayError as DdrayError
-from .errors import InputError as InputError
 from .commands.check import Check as Check
 from .commands.check import check as check
 from .commands.demo import run_demo as run_demo
@@ -21,6 +19,8 @@ from .commands.train import Training as Training
 from .commands.train import train as train
 from .descriptors.catalogue import Descriptor as Descriptor
 from .detection.folder import Detection as Detection
+from .errors import DdrayError as DdrayError
+from .errors import InputError as InputError
 from .evaluation.runs import Run as Run
 from .extractors.protocol import Extractor as Extractor
 from .models.experiment import Experiment as Experiment
