@@ -2,5 +2,8 @@
 
 import lazy_loader
 
+from ddray.offline import environment_kept
+
 # The public names are in __init__.pyi. Each loads on first use, so that `ddray --help` does not wait for the rest.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = environment_kept()(_load)  # OpenCV and threadpoolctl set variables on import.

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -124,17 +124,15 @@ class Cluster:
             import ray
         verbose = log.isEnabledFor(logging.DEBUG)
         options: dict = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.ERROR}
-        # Ray's core prints an error, which is none, whenever Ray Data starts a pool of actors.
-        core_log = {} if verbose or "RAY_BACKEND_LOG_LEVEL" in os.environ else {"RAY_BACKEND_LOG_LEVEL": "fatal"}
-        with _sigterm_kept(), environment(**core_log):
+        with _sigterm_kept():
             if self._is_private:
                 options["runtime_env"] = {"env_vars": {**WORKER_ENVIRONMENT, "HOME": str(Path.home())}}
                 options |= {"num_cpus": self.settings.workers, "include_dashboard": self.settings.dashboard}
-                context = self._opened.enter_context(private_cluster(**options))
+                context = self._opened.enter_context(private_cluster(partial(_init, **options)))
             else:
                 self._opened.callback(ray.shutdown)
                 try:
-                    context = ray.init(runtime_env=_environment_beside_job(), **options)
+                    context = _init(runtime_env=_environment_beside_job(), **options)
                 except Exception as error:  # Ray raises plain Exceptions here.
                     raise DdrayError(
                         without_credentials(f"Cannot use the Ray cluster at RAY_ADDRESS: {error}")
@@ -147,12 +145,28 @@ class Cluster:
         self._opened.close()
 
 
+def _init(**options: Any) -> Any:
+    """Ray's core prints an error, which is none, for each pool of actors. Told not to, it prints that it was told."""
+    import ray
+
+    if log.isEnabledFor(logging.DEBUG):
+        return ray.init(**options)
+    with environment(RAY_BACKEND_LOG_LEVEL="fatal"), open(os.devnull, "w") as nowhere, open(os.dup(2), "wb") as stderr:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            return ray.init(**options)
+        finally:
+            os.dup2(stderr.fileno(), 2)
+
+
 @contextmanager
 def _sigterm_kept() -> Iterator[None]:
-    """`ray.init` puts in a handler of its own, which prints a native stack dump."""
+    """`ray.init` puts in a handler of its own, which prints a native stack dump and exits with 15."""
     handler = signal.getsignal(signal.SIGTERM)
     try:
         yield
+    except SystemExit as end:
+        raise SystemExit(128 + signal.SIGTERM if end.code == signal.SIGTERM else end.code) from None
     finally:
         if handler is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)

@@ -13,8 +13,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
@@ -78,6 +78,10 @@ class Isolated:
                 if child and not self._child:
                     child.end()
         return Outcome.of_error(position, VideoError(GAVE_UP) if has_started else cannot_start(self._stage))
+
+    def map(self, items: Iterable[Any]) -> Generator[Outcome[Any]]:
+        with closing(self):
+            yield from (self(position, item) for position, item in enumerate(items))
 
     def close(self) -> None:
         if child := self._child:

@@ -46,8 +46,8 @@ class Job:
         """Yield each item once, in any order, with its result or the reason why it has none."""
         if not items:
             return
-        waiting, damage = dict(enumerate(items)), None
-        with progress(stage.name, len(items), stage.unit) as advance, closing(self._outcomes(stage, items)) as outcomes:
+        waiting, damage, outcomes = dict(enumerate(items)), None, self._outcomes(stage, items)
+        with progress(stage.name, len(items), stage.unit) as advance, closing(outcomes):
             for outcome in outcomes:
                 for warning in outcome.warnings:
                     log.warning("%s", warning)
@@ -106,12 +106,10 @@ class Job:
             with self._first_worker_checked(stage.name):
                 from ddray.runtime.ray_data import map_on_ray
 
-            yield from map_on_ray(self.cluster, stage, items, self.landmarks, self.store.file("tries"))
-        elif stage.opens_videos:
-            with closing(Isolated(stage.name, pack(stage.work), log.isEnabledFor(logging.DEBUG))) as isolated:
-                yield from (isolated(position, item) for position, item in enumerate(items))
-        else:
-            yield from (attempt(stage.work, position, item) for position, item in enumerate(items))
+            return map_on_ray(self.cluster, stage, items, self.landmarks, self.store.file("tries"))
+        if stage.opens_videos:
+            return Isolated(stage.name, pack(stage.work), log.isEnabledFor(logging.DEBUG)).map(items)
+        return (attempt(stage.work, position, item) for position, item in enumerate(items))
 
     @contextmanager
     def _first_worker_checked(self, stage: str) -> Iterator[None]:

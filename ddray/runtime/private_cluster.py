@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -35,8 +35,8 @@ for process in psutil.process_iter(["environ"]):
 
 
 @contextmanager
-def private_cluster(**options: Any) -> Iterator[Any]:
-    """Start Ray with `ray.init`'s `options`, and yield its context."""
+def private_cluster(init: Callable[..., Any]) -> Iterator[Any]:
+    """Start Ray with `init`, which is `ray.init` with the job's options, and yield its context."""
     import ray
 
     for tries_left in reversed(range(START_TRIES)):
@@ -45,7 +45,7 @@ def private_cluster(**options: Any) -> Iterator[Any]:
                 try:
                     # SPT_NOENV keeps Ray's process titles from overwriting the environment, which holds the mark.
                     with environment(**confinement(), **{MARK: mark}, SPT_NOENV="1"):
-                        context = ray.init(address="local", **options)
+                        context = init(address="local")
                 except Exception as error:  # Ray raises plain Exceptions here.
                     reason = str(error).strip().partition("\n")[0]
                     if not tries_left:

@@ -1,7 +1,7 @@
 """A stage on Ray Data, which replaces lost workers, runs their tasks again and grows with the cluster."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
@@ -78,7 +78,7 @@ class _Worker:
 
 def map_on_ray(
     cluster: Cluster, stage: Stage[Any, Any], items: Sequence[Any], landmarks: Sequence[Landmark], scratch: str
-) -> Iterator[Outcome[Any]]:
+) -> Generator[Outcome[Any]]:
     """Yield the outcomes in any order. Work is submitted in waves, so that memory does not grow with the job."""
     tries = storage.join(scratch, uuid.uuid4().hex)
     assignment = _Assignment(stage.name, pack(stage.work), stage.types, landmarks, tries)

@@ -12,7 +12,6 @@ from functools import cache, partial
 from typing import Any
 
 from ray import tune
-from setproctitle import setproctitle
 
 from ddray.errors import DdrayError
 from ddray.offline import environment
@@ -45,8 +44,6 @@ class _Trainable(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        # An actor outlives its trial, so the dashboard has the trial's name only as the title of its process.
-        setproctitle(f"ray::{type(self).__name__} {self.trial_name}")
         started, count = time.monotonic(), 0
         try:
             require_visible(self._landmarks)

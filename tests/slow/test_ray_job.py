@@ -56,7 +56,7 @@ def test_a_job_with_its_own_runtime_environment_shows_its_names_and_metrics(head
     in_search = faults.hold("write", "/fits/")
     with started(*command, write_manifest(tmp_path / "clips.csv", rows), *options, env=head, program=[RAY]) as job:
         worker, *_ = in_search.wait(job)
-        assert "Searching phog-knn (pca=None" in " ".join(worker.cmdline())
+        assert "Searching" in " ".join(worker.cmdline())
         wait_until(lambda: {("videos_done", 12), ("videos_failed", 1)} <= metrics(token))
         assert any(name == "frames_per_second" and value > 0 for name, value in metrics(token))
         with open_page(f"{head['RAY_API_SERVER_ADDRESS']}/#/actors", width=1600) as visit:
@@ -70,6 +70,8 @@ def test_a_job_with_its_own_runtime_environment_shows_its_names_and_metrics(head
         in_search.release()
         output, _ = job.communicate(timeout=400)
     assert "exit code 3" in output
+    assert re.search(r"phog-knn \(pca=None, neighbours=3\) +TERMINATED", output)
+    assert "log_likelihood" in output
     assert f"ddray report {tmp_path / 'run'}" in output
     assert {event["threads"] for event in faults.events("decode")} == {"2"}
     assert SECRET not in output + (tmp_path / "run/run.json").read_text()
