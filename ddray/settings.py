@@ -172,6 +172,11 @@ class DetectSettings(Section):
     rules: tuple[Rule, ...] = ()
 
 
+class PretrainedSettings(Section):
+    actions: dict[str, tuple[Annotated[str, Field(pattern=r"\S")], ...]] = {}
+    """Sentences for each further action. They replace those of a built-in action, and an empty list removes it."""
+
+
 class EvaluationSettings(Section):
     experiments: tuple[str, ...] | None = None
     """By default, all that the input allows."""
@@ -204,6 +209,7 @@ class Settings(ExtractionSettings):
     evaluation: EvaluationSettings = EvaluationSettings()
     segment: SegmentSettings = SegmentSettings()
     detect: DetectSettings = DetectSettings()
+    pretrained: PretrainedSettings = PretrainedSettings()
     cluster: ClusterSettings = ClusterSettings()
 
     _inherited_cameras: tuple[CameraGroup, ...] = ()

@@ -15,7 +15,8 @@ from benchmarks.product import prepared
 from benchmarks.workload import WORKERS, Workload
 from ddray.commands.options import settings_for_model
 from ddray.demo.dataset import write_demo_dataset
-from ddray.detection.finder import EventFinder
+from ddray.detection.cameras import Trip
+from ddray.detection.finder import EventFinder, JudgedSpan
 from ddray.detection.windows import WindowClassifier, WindowPlan
 from ddray.models.saved import TrainedModel
 from ddray.store.store import Store
@@ -34,7 +35,8 @@ def compare(workload: Workload) -> Iterator[Comparison]:
     def detect() -> None:
         for chunk in recording.chunks:
             classify(chunk)
-        finder.in_stored_steps(store, plan, recording.span())
+        normality = finder.normality_of(store, plan, Trip((recording,), None))
+        finder.in_stored_steps(store, plan, JudgedSpan(recording.span(), normality))
 
     medians = alternate(cpu_timer(detect), lambda: peer.cpu_seconds(clip), workload.repeats)
     timed = f"CPU, {recording.info.duration_s:g} s of video; a model of {len(model.info.performers)} performers"

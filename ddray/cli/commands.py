@@ -94,7 +94,7 @@ def check(
 def extract(
     input: InputPath,
     features: Annotated[
-        str, Option(metavar="A,B", help="Of pose, motion, vgg16, inception, dinov2 and your own.")
+        str, Option(metavar="A,B", help="Of pose, motion, vgg16, inception, dinov2, siglip and your own.")
     ] = "pose,motion",
     **options: Any,
 ) -> None:
@@ -169,6 +169,7 @@ def train(
     """Choose settings by performer-wise cross-validation, and fit a model on all the clips."""
     training = ddray.train(dataset, out, experiment=experiment, quick=quick, seed=seed, overwrite=overwrite, **options)
     score = training.info.nested_score
+    assert score
     tested = f"{counted(score.clips, 'clip')} of {counted(score.performers, 'performer')}"
     say(f"Saved {experiment} in {training.path}")
     say(f"Accuracy on unseen performers: {score.accuracy:.1%} ({tested})")

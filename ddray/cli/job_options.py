@@ -16,7 +16,7 @@ DatasetPath = Annotated[str, Argument(metavar="DATASET", help="A manifest, or a 
 InputPath = Annotated[
     str, Argument(metavar="INPUT", help="A video, a folder of videos or OpenPose files, or a data set.")
 ]
-ModelPath = Annotated[str, Argument(metavar="MODEL", help="A folder made by `ddray train`.")]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A folder made by `ddray train`, or `pretrained`.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different result at --out.")]
 Quick = Annotated[bool, Option("--quick", help="Choose settings from a small grid.")]
 Seed = Annotated[int | None, Option(help="Decides the folds and the models' random numbers. Default: 0.")]

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import astuple, replace
 from typing import Any, Unpack
 
-from ddray import storage
-from ddray.commands.options import JobOptions, input_files, settings_for_model
+from ddray.commands.options import JobOptions, input_files, settings_for_model, settings_from
 from ddray.datasets.dataset import Dataset, Entry, Failure
 from ddray.datasets.forms import read_inputs
 from ddray.datasets.problems import content_problems
+from ddray.detection.cameras import group_cameras
 from ddray.detection.events import Timeline
 from ddray.detection.finder import EventFinder, find_events
 from ddray.detection.folder import (
@@ -30,6 +30,7 @@ from ddray.detection.summary import distractions_among, performers_table, videos
 from ddray.detection.windows import model_key
 from ddray.errors import InputError, refuse
 from ddray.keys import make_key
+from ddray.models.loading import load_model
 from ddray.models.prediction import inventory_for_model
 from ddray.models.saved import TrainedModel
 from ddray.report.timeline_page import timeline_page
@@ -40,7 +41,7 @@ from ddray.store.recording import Recording
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same probabilities give other events."""
 SYNTHETIC = "The model was trained on synthetic data. Its events say nothing about real drivers."
 NO_POSE = "The model needs no pose, so it does not notice an empty seat: such time may count as normal or distracted."
@@ -62,7 +63,7 @@ def detect(
     They are scored against the true spans in `truth`, or else against those that `input` lists.
 
     Args:
-        model: A folder made by `train`.
+        model: A folder made by `train`, or `"pretrained"`, which needs no labels.
         input: A video, a folder of videos or OpenPose files, or a data set.
         out: The folder. Over an input that has grown, the new videos are added to it.
         normal: The label of normal driving, if its name does not tell.
@@ -71,7 +72,7 @@ def detect(
         overwrite: Whether a different result at `out` may be replaced.
         **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
     """
-    trained = TrainedModel.load(storage.absolute(model))
+    trained = load_model(model, settings_from(options))
     settings = settings_for_model(trained, options, detect={"normal": normal, "normal_share": normal_share})
     dataset = read_inputs(input, settings.dataset)
     labelled = read_inputs(truth, settings.dataset) if truth else dataset
@@ -115,7 +116,9 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
             settings=used,
             video_keys={name: keys[path] for path, name in names.items()},
             truth_keys={
-                name: make_key(sorted(map(astuple, spans[path]))) for path, name in names.items() if path in spans
+                name: make_key(sorted(astuple(span)[:4] for span in spans[path]))
+                for path, name in names.items()
+                if path in spans
             },
             content_ids={name: recordings[path].content_id for path, name in names.items()},
             origins=dict(inventory.plan.origins),
@@ -126,7 +129,8 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
     new = {path: recording for path, recording in recordings.items() if timelines[path].video not in earlier}
     events = {path: earlier[timelines[path].video] for path in recordings if path not in new}
     with replacing(out.path, DETECTION.marker_name) as files:
-        for path, found in find_events(job, replace(inventory, recordings=new), model):
+        cameras = group_cameras(recordings, timelines)
+        for path, found in find_events(job, replace(inventory, recordings=new), model, cameras):
             write_probabilities(files, timelines[path].video, keys[path], found.windows, labels)
             events[path] = found.events
         done = [replace(timeline, events=events[path]) for path, timeline in timelines.items() if path in events]

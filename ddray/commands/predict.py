@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import Unpack
 
+import numpy as np
 import pyarrow as pa
 
 from ddray import storage
-from ddray.commands.options import JobOptions, input_files, settings_for_model
-from ddray.datasets.dataset import Dataset, Failure
+from ddray.commands.options import JobOptions, input_files, settings_for_model, settings_from
+from ddray.datasets.dataset import UNCERTAIN, Dataset, Failure
 from ddray.datasets.forms import read_inputs
+from ddray.detection.judgement import Judge, Verdicts
+from ddray.detection.labels import sounds_normal
 from ddray.extractors.extraction import extract_clips
+from ddray.models.loading import load_model
 from ddray.models.prediction import classify_spans, inventory_for_model
 from ddray.models.protocol import best_names
 from ddray.models.saved import TrainedModel
@@ -22,10 +26,11 @@ PREDICTIONS = pa.schema(
     [
         ("path", pa.string()),
         ("predicted", pa.string()),
-        ("confidence", pa.float64()),  # null for no_driver
+        ("confidence", pa.float64()),  # null for no_driver and uncertain
         ("start_s", pa.float64()),
         ("end_s", pa.float64()),
         ("probabilities", pa.list_(pa.float32())),
+        ("note", pa.string()),  # why the model's own answer does not stand
     ]
 )
 
@@ -48,13 +53,13 @@ def predict(
     """Return one action for each clip, and write them to the CSV file `out` if it is given.
 
     Args:
-        model: A folder made by `train`.
+        model: A folder made by `train`, or `"pretrained"`, which needs no labels.
         input: A video, a folder of videos or OpenPose files, or a data set.
         out: A CSV file.
         overwrite: Whether a different result at `out` may be replaced.
         **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
     """
-    trained = TrainedModel.load(storage.absolute(model))
+    trained = load_model(model, settings_from(options))
     settings = settings_for_model(trained, options)
     dataset = read_inputs(input, settings.dataset)
     if out is None:
@@ -65,7 +70,7 @@ def predict(
     if not len(result.predictions) and output.holds_file() and overwrite:
         output.refuse_nothing(map(str, result.failures))
     has_spans = any(entry.start_s is not None or entry.end_s is not None for entry in dataset.entries)
-    columns = PREDICTIONS.names[: 5 if has_spans else 3]
+    columns = PREDICTIONS.names[: 5 if has_spans else 3] + (["note"] if trained.words else [])
     content = csv_bytes(columns, zip(*(result.predictions[name].to_pylist() for name in columns), strict=True))
     output.refuse_other_file(content, whole=True)
     storage.write_bytes(output.path, content)
@@ -76,19 +81,26 @@ def _predict(job: Job, dataset: Dataset, model: TrainedModel) -> Prediction:
     inventory = inventory_for_model(job, dataset, model)
     extract_clips(job, inventory)
     clips = inventory.clips
-    probabilities = classify_spans(job, inventory, model, [span for _, span in clips])
+    opinions = classify_spans(job, inventory, model, [span for _, span in clips])
+    judge = Judge.make(model, next(filter(sounds_normal, model.info.labels), None))
     rows = [
         {
             "path": entry.listed_path,
-            "predicted": name,
-            "confidence": round(float(row.max()), 4) if row.any() else None,
             "start_s": span.start_s,
             "end_s": span.end_s,
-            "probabilities": row,
+            **_answer(judge.of_clip(opinion), model.info.labels),
         }
-        for (entry, span), row, name in zip(
-            clips, probabilities, best_names(probabilities, model.info.labels), strict=True
-        )
+        for (entry, span), opinion in zip(clips, opinions, strict=True)
         if entry.source.path not in inventory.failures
     ]
     return Prediction(model.info.labels, pa.Table.from_pylist(rows, PREDICTIONS), inventory.failed_entries)
+
+
+def _answer(verdicts: Verdicts, labels: list[str]) -> dict[str, object]:
+    (row,) = verdicts.whole.astype(np.float32)
+    return {
+        "predicted": UNCERTAIN if verdicts.is_uncertain[0] else best_names(verdicts.whole, labels)[0],
+        "confidence": round(float(row.max()), 4) if row.any() and not verdicts.is_uncertain[0] else None,
+        "probabilities": row,
+        "note": str(verdicts.notes[0]) or None,
+    }

@@ -20,6 +20,7 @@ from ddray.detection.finder import events_around
 from ddray.errors import InputError, VideoError, refuse
 from ddray.extractors.extraction import fill_store
 from ddray.extractors.inventory import Inventory, take_inventory
+from ddray.models.loading import load_model
 from ddray.models.prediction import inventory_for_model
 from ddray.models.saved import TrainedModel
 from ddray.report.video_overlay import HISTORY_S, Overlay
@@ -63,7 +64,7 @@ def render(
     Args:
         video: A video, or a folder of numbered images.
         out: An MP4 file.
-        model: A folder made by `train`.
+        model: A folder made by `train`, or `"pretrained"`, which needs no labels.
         start_s: Where in the video to begin.
         end_s: Where to stop. By default, at its end.
         overwrite: Whether a different result at `out` may be replaced.
@@ -71,7 +72,7 @@ def render(
     """
     if not 0 <= (start_s or 0) < (math.inf if end_s is None else end_s):
         raise InputError(f"The start ({start_s or 0:g} s) must be 0 or more, and before the end.")
-    trained = None if model is None else TrainedModel.load(storage.absolute(model))
+    trained = None if model is None else load_model(model, settings_from(options))
     settings = settings_for_model(trained, options) if trained else settings_from(options)
     dataset = read_inputs(video, settings.dataset)
     _check_files(dataset, os.fspath(out))

@@ -6,7 +6,7 @@ Each has a row per moment, or one row for the whole excerpt.
 import cv2
 import numpy as np
 
-from ddray.arrays import BoolArray, FloatArray, Joints, known_mean
+from ddray.arrays import Array, BoolArray, FloatArray, Joints, known_mean
 from ddray.descriptors.adf import action_description_features
 from ddray.descriptors.catalogue import Clip, Descriptor
 from ddray.descriptors.motion_history import PHOG_LENGTH, phog
@@ -29,6 +29,8 @@ MOST_MASKS = 256
 STRAY_SHARE = 0.01
 """Of the motion, left outside the box at each edge."""
 APPEARANCE, POSTURE, TRAJECTORY, MOTION = "fusion-appearance", "fusion-posture", "fusion-trajectory", "fusion-motion"
+LOOKS, GREYED_LOOKS, MIRRORED_LOOKS = "fusion-looks", "fusion-looks-greyed", "fusion-looks-mirrored"
+"""SigLIP's features. APPEARANCE is DINOv2's, which the models of ddray 0.1 read."""
 MOST_APPEARANCE_ROWS = 8
 MOST_POSTURE_ROWS = 32
 
@@ -92,13 +94,25 @@ def _extent(profile: FloatArray) -> slice:
     return slice(first, last + 1)
 
 
-def _describe_appearance(excerpt: Excerpt) -> Clip:
-    features = excerpt.samples["dinov2"].values
+def _picture_rows(features: Array) -> Array:
     rows = features.reshape(len(features), -1)
     if len(rows) > MOST_APPEARANCE_ROWS:
         parts = np.array_split(rows, MOST_APPEARANCE_ROWS)
         rows = np.stack([known_mean(part.astype(np.float32), axis=0) for part in parts])
-    return {APPEARANCE: rows.astype(np.float16)}
+    return rows.astype(np.float16, copy=False)
+
+
+def _describe_looks(excerpt: Excerpt) -> Clip:
+    return {LOOKS: _picture_rows(excerpt.samples["siglip"].values)}
+
+
+def _describe_copies(excerpt: Excerpt) -> Clip:
+    greyed, mirrored = excerpt.samples["siglip-copies"].values.swapaxes(0, 1)
+    return {GREYED_LOOKS: _picture_rows(greyed), MIRRORED_LOOKS: _picture_rows(mirrored)}
+
+
+def _describe_appearance(excerpt: Excerpt) -> Clip:
+    return {APPEARANCE: _picture_rows(excerpt.samples["dinov2"].values)}
 
 
 def _describe_skeleton(excerpt: Excerpt) -> Clip:
@@ -118,6 +132,8 @@ def _describe_motion(excerpt: Excerpt) -> Clip:
     return {MOTION: motion_shape(excerpt.samples["motion"].values[1:])[None].astype(np.float32)}
 
 
+register(Descriptor((LOOKS,), ("siglip",), _describe_looks))
+register(Descriptor((GREYED_LOOKS, MIRRORED_LOOKS), ("siglip-copies",), _describe_copies))
 register(Descriptor((APPEARANCE,), ("dinov2",), _describe_appearance))
 register(Descriptor((POSTURE, TRAJECTORY), ("pose",), _describe_skeleton))
 register(Descriptor((MOTION,), ("motion",), _describe_motion))

@@ -17,6 +17,8 @@ class Event:
     action: str
     confidence: float | None = None
     """None where nothing was classified, and for a true span."""
+    note: str | None = None
+    """Why the model's own answer does not stand."""
 
     @property
     def duration_s(self) -> float:

@@ -1,6 +1,7 @@
 """The events of long recordings: chunks are classified across the workers, then each recording is read as a whole."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,8 +10,10 @@ import pyarrow as pa
 
 from ddray.arrays import FloatArray
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
-from ddray.detection.events import Event, Windows, column_rows
-from ddray.detection.labels import label_named, normal_label
+from ddray.detection.cameras import CameraFootage, Trip
+from ddray.detection.events import Event, Windows
+from ddray.detection.judgement import Judge, Normality, Steps, with_notes
+from ddray.detection.labels import label_named, normal_label, sounds_normal
 from ddray.detection.movements import find_movements
 from ddray.detection.rules import segment_events
 from ddray.detection.smoothing import blended, min_confidence, reweighted, share_weights, window_events
@@ -23,10 +26,12 @@ from ddray.runtime.job import Job
 from ddray.runtime.stage import Failed, Stage
 from ddray.settings import DetectSettings, Rule
 from ddray.store.files import read_table
-from ddray.store.recording import Span
+from ddray.store.recording import Recording, Span
 from ddray.store.store import Store, read_all
 
 CHUNKS_PER_TASK = 500
+EARLIER_TRIPS = 5
+"""Of the same camera and performer, which help to tell what is normal."""
 CONTEXT_S = 10.0
 """Smoothing looks at both sides of a moment, but seldom this far."""
 
@@ -37,10 +42,23 @@ class Found:
     events: list[Event]
 
 
-def find_events(job: Job, inventory: Inventory, model: TrainedModel) -> Iterator[tuple[str, Found]]:
-    """Yield the probabilities and events of one recording at a time, once all have been classified."""
+@dataclass(frozen=True)
+class JudgedSpan:
+    span: Span
+    normality: Normality
+
+
+def find_events(
+    job: Job, inventory: Inventory, model: TrainedModel, cameras: Sequence[CameraFootage]
+) -> Iterator[tuple[str, Found]]:
+    """Yield the probabilities and events of one recording at a time, once all have been classified.
+
+    `cameras` may hold further recordings, which only help to tell what is normal.
+    """
     finder = EventFinder.make(model, job.settings.detect)
-    return (_in_movements if model.experiment.classifies_movements else _in_windows)(job, inventory, model, finder)
+    if model.experiment.classifies_movements:
+        return _in_movements(job, inventory, model, finder)
+    return _in_windows(job, inventory, model, finder, cameras)
 
 
 def events_around(job: Job, inventory: Inventory, model: TrainedModel, span: Span) -> list[Event]:
@@ -49,33 +67,86 @@ def events_around(job: Job, inventory: Inventory, model: TrainedModel, span: Spa
     The features that this extracts stay in the store.
     """
     if model.experiment.classifies_movements:
-        return [event for _, found in find_events(job, inventory, model) for event in found.events]
+        return [event for _, found in find_events(job, inventory, model, []) for event in found.events]
     finder = EventFinder.make(model, job.settings.detect)
     plan = replace(WindowPlan.make(model, job.settings.detect), keeps_features=True)
     around = span.recording.span(max(0.0, span.start_s - CONTEXT_S), span.end_s + CONTEXT_S)
     classify_windows(job, inventory, plan, [around])
-    return [] if inventory.failures else finder.in_stored_steps(job.store, plan, around).events
+    if inventory.failures:
+        return []
+    normality = finder.judge.normality(Steps.from_table(_stored_steps(job.store, plan, [around])))
+    return finder.in_stored_steps(job.store, plan, JudgedSpan(around, normality)).events
 
 
 def _in_windows(
-    job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder
+    job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder, cameras: Sequence[CameraFootage]
 ) -> Iterator[tuple[str, Found]]:
-    plan = WindowPlan.make(model, job.settings.detect)
-    classify_windows(job, inventory, plan, [recording.span() for recording in inventory.recordings.values()])
+    plan, wanted = WindowPlan.make(model, job.settings.detect), set(inventory.recordings)
+    histories = [history for camera in cameras for history in _histories(camera, wanted)]
+    trips = {id(trip): trip for history in histories for trip in history}
+    read = {each.source.path: each for trip in trips.values() for each in trip.recordings}
+    inventory = replace(inventory, recordings=read)
+    classify_windows(job, inventory, plan, [recording.span() for recording in read.values()])
+
+    learned = _learn_normalities(job, inventory, plan, finder, trips)
+    judged = []
+    for history in histories:
+        *earlier, own = (learned.get(id(trip), Normality()) for trip in history)
+        spans = [each.span() for each in history[-1].recordings if each.source.path in wanted]
+        judged += [JudgedSpan(span, own.after(earlier)) for span in spans if span.recording.source.path in read]
     work = partial(finder.in_stored_steps, job.store, plan)
-    stage = Stage("Finding events", "recording", work, (Span, Found), lambda span: len(span.chunks) / CHUNKS_PER_TASK)
-    for span, outcome in job.map(stage, [recording.span() for recording in inventory.recordings.values()]):
+    stage = Stage("Finding events", "recording", work, (JudgedSpan, Found), lambda each: _cost([each.span.recording]))
+    for each, outcome in job.map(stage, judged):
         if isinstance(outcome, Failed):
-            inventory.fail(span.recording.source.path, outcome.reason)
+            inventory.fail(each.span.recording.source.path, outcome.reason)
         else:
-            yield span.recording.source.path, outcome
+            yield each.span.recording.source.path, outcome
+
+
+def _histories(camera: CameraFootage, wanted: set[str]) -> Iterator[list[Trip]]:
+    """Yield each trip that has a wanted recording, after the earlier ones that help it."""
+    by_performer: dict[str | None, list[Trip]] = defaultdict(list)
+    for trip in camera.trips:
+        by_performer[trip.performer].append(trip)
+        if any(recording.source.path in wanted for recording in trip.recordings):
+            yield by_performer[trip.performer][-1 - EARLIER_TRIPS :]
+
+
+def _learn_normalities(
+    job: Job, inventory: Inventory, plan: WindowPlan, finder: EventFinder, trips: Mapping[int, Trip]
+) -> dict[int, Normality]:
+    """Return what each trip's own steps show, under the keys of `trips`. Failed recordings are left out."""
+    readable = {}
+    for key, trip in trips.items():
+        if recordings := tuple(each for each in trip.recordings if each.source.path in inventory.recordings):
+            readable[key] = replace(trip, recordings=recordings)
+    keys, learned = {id(trip): key for key, trip in readable.items()}, {}
+    work = partial(finder.normality_of, job.store, plan)
+    stage = Stage("Learning normal driving", "trip", work, (Trip, Normality), lambda trip: _cost(trip.recordings))
+    for trip, outcome in job.map(stage, list(readable.values())):
+        if isinstance(outcome, Failed):
+            for recording in trip.recordings:
+                inventory.fail(recording.source.path, outcome.reason)
+        else:
+            learned[keys[id(trip)]] = outcome
+    return learned
+
+
+def _cost(recordings: Sequence[Recording]) -> float:
+    return sum(len(recording.info.chunk_first_frames) for recording in recordings) / CHUNKS_PER_TASK
+
+
+def _stored_steps(store: Store, plan: WindowPlan, spans: Sequence[Span]) -> pa.Table:
+    paths = [store.file(*plan.folder(span.recording), chunk.file_name) for span in spans for chunk in span.chunks]
+    return pa.concat_tables(read_all(read_table, paths))
 
 
 def _in_movements(
     job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder
 ) -> Iterator[tuple[str, Found]]:
     spans = find_movements(job, inventory)
-    probabilities = classify_spans(job, inventory, model, [span for own in spans.values() for span in own])
+    opinions = classify_spans(job, inventory, model, [span for own in spans.values() for span in own])
+    probabilities = np.array([each.probabilities for each in opinions], np.float32).reshape(-1, len(model.info.labels))
     first = 0
     for path, own in spans.items():
         rows, first = probabilities[first : first + len(own)], first + len(own)
@@ -91,6 +162,7 @@ class EventFinder:
     weights: FloatArray
     rules: list[Rule]
     still_action: str
+    judge: Judge
 
     @classmethod
     def make(cls, model: TrainedModel, settings: DetectSettings) -> EventFinder:
@@ -103,15 +175,26 @@ class EventFinder:
             )
         rules = [_in_own_labels(rule, info.labels) for rule in settings.rules]
         still_action = normal_label(info.labels, settings.normal) if settings.still_is_normal else UNCERTAIN
-        return cls(info.labels, settings, _label_weights(info, settings), rules, still_action)
+        # `render` also takes a model that has no label of normal driving.
+        has_normal = settings.normal or sum(map(sounds_normal, info.labels)) == 1
+        judge = Judge.make(model, normal_label(info.labels, settings.normal) if has_normal else None)
+        return cls(info.labels, settings, _label_weights(info, settings), rules, still_action, judge)
 
-    def in_stored_steps(self, store: Store, plan: WindowPlan, span: Span) -> Found:
-        folder = plan.folder(span.recording)
-        steps = pa.concat_tables(read_all(read_table, [store.file(*folder, each.file_name) for each in span.chunks]))
-        whole, short = (reweighted(column_rows(steps[name]), self.weights) for name in ("whole", "short"))
+    def normality_of(self, store: Store, plan: WindowPlan, trip: Trip) -> Normality:
+        spans = [recording.span() for recording in trip.recordings]
+        return self.judge.normality(Steps.from_table(_stored_steps(store, plan, spans)))
+
+    def in_stored_steps(self, store: Store, plan: WindowPlan, judged: JudgedSpan) -> Found:
+        return self.in_steps(_stored_steps(store, plan, [judged.span]), judged.normality)
+
+    def in_steps(self, steps: pa.Table, normality: Normality) -> Found:
+        verdicts = self.judge.verdicts(Steps.from_table(steps), normality)
+        whole, short = (reweighted(rows, self.weights) for rows in (verdicts.whole, verdicts.short))
         probabilities = blended(whole, short, self.settings.short_window_weight).astype(np.float32)
+        probabilities[verdicts.is_uncertain] = 1 / len(self.labels)  # below any default least confidence
         windows = Windows(steps["start_s"].to_numpy(), steps["end_s"].to_numpy(), probabilities)
-        return Found(windows, window_events(windows, self.labels, self.settings))
+        events = window_events(windows, self.labels, self.settings)
+        return Found(windows, with_notes(events, windows.starts_s, verdicts.notes))
 
     def in_segments(self, segments: Windows, duration_s: float) -> Found:
         windows = Windows(segments.starts_s, segments.ends_s, reweighted(segments.probabilities, self.weights))

@@ -35,6 +35,7 @@ EVENTS = pa.schema(
         ("performer", pa.string()),
         ("started_at", pa.string()),  # as text, since each recording may have its own time zone
         ("ended_at", pa.string()),
+        ("note", pa.string()),
     ]
 )
 _PLAIN_FILES = ("events.csv", "videos.csv", "performers.csv", "scores.json", PAGE)
@@ -134,7 +135,8 @@ def earlier_events(out: Output, now: DetectionInfo) -> dict[str, list[Event]]:
         return {}
     present = _probability_files(folder)
     events = defaultdict(list)
-    for video, *fields in _rows(table.select(EVENTS.names[:5])):
+    names = [name for name in (*EVENTS.names[:5], "note") if name in table.column_names]
+    for video, *fields in _rows(table.select(names)):
         if video in earlier and f"{earlier[video]}.parquet" in present:
             events[video].append(Event(*fields))
     return dict(events)
@@ -203,5 +205,5 @@ def _event_rows(timeline: Timeline) -> Iterator[dict[str, Any]]:
             timeline.started_at and (timeline.started_at + timedelta(seconds=time_s)).isoformat(" ", "milliseconds")
             for time_s in times_s
         ]
-        values = timeline.video, *times_s, event.action, event.confidence, timeline.performer, *clock
+        values = timeline.video, *times_s, event.action, event.confidence, timeline.performer, *clock, event.note
         yield dict(zip(EVENTS.names, values, strict=True))

@@ -1,7 +1,7 @@
 """One chunk extracted and classified step by step. Detection keeps only its probabilities."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from ddray import storage
-from ddray.arrays import BoolArray, FloatArray
-from ddray.descriptors.catalogue import describe, descriptors_of
+from ddray.arrays import BoolArray, FloatArray, IntArray
+from ddray.descriptors.catalogue import Clip, describe, descriptors_of
+from ddray.descriptors.fusion import LOOKS
 from ddray.descriptors.sequences import frames_with_driver
 from ddray.detection.events import rows_column
 from ddray.detection.smoothing import LEAST_ABSENCE_S
@@ -31,20 +32,24 @@ VERSION = 2
 """Raise it when the same windows get other probabilities, so that stored ones are computed again."""
 DEFAULT_WINDOW_BOUNDS_S = (1.0, 5.0)
 SHORT_WINDOW_S = 1.0
+WORDS_WINDOW_S = 1.5
 FARTHEST_FRAME_S = 1.0
 """Where a step is farther from every frame, the recording has a gap."""
 
 
 def model_key(model: TrainedModel) -> str:
     """Return a key of all that decides the model's answers, wherever its folder lies."""
+    if model.is_pretrained:  # Its arrays differ in the last digits between machines.
+        return make_key(VERSION, model.info.key)
     state = hashlib.sha256(storage.read_bytes(storage.join(model.path, ARRAYS_FILE))).hexdigest()
     versions = [descriptor.fingerprint for descriptor in descriptors_of(model.descriptors)]
-    return make_key(VERSION, state, versions, model.info.experiment, model.info.settings, model.info.labels)
+    words = [model.words.info.key] if model.words else []
+    return make_key(VERSION, state, versions, model.info.experiment, model.info.settings, model.info.labels, *words)
 
 
 @dataclass(frozen=True)
 class WindowPlan:
-    model_path: str
+    model_paths: tuple[str, str | None]
     model_key: str
     step_s: float
     window_s: float
@@ -54,7 +59,7 @@ class WindowPlan:
     @classmethod
     def make(cls, model: TrainedModel, settings: DetectSettings) -> WindowPlan:
         window_s = settings.window_s or float(np.clip(model.info.clip_s, *DEFAULT_WINDOW_BOUNDS_S))
-        return cls(model.path, model_key(model), settings.step_s, window_s)
+        return cls(model.paths, model_key(model), settings.step_s, window_s)
 
     def folder(self, recording: Recording) -> tuple[str, str]:
         """Return where in a store the recording's probabilities lie."""
@@ -79,14 +84,15 @@ class WindowClassifier:
 
     @cached_property
     def _model(self) -> TrainedModel:
-        return TrainedModel.load(self.windows.model_path)
+        return TrainedModel.load(*self.windows.model_paths)
 
     def __call__(self, chunk: Chunk) -> None:
         steps = classify_steps(self._model, self._excerpt(chunk), self.windows.step_s, self.windows.window_s)
         write_table(self.store.file(*self.windows.folder(chunk.recording), chunk.file_name), steps)
 
     def _excerpt(self, chunk: Chunk) -> Excerpt:
-        if not self.windows.keeps_features:
+        stored = (self.store.has(self.store.chunk_file(feature, chunk)) for feature in chunk.recording.keys)
+        if not (self.windows.keeps_features or all(stored)):
             return self.extraction.excerpt(chunk)
         store_chunk(self.store, self.extraction, chunk)
         return self.store.read_excerpt(chunk.recording.span(chunk.start_s, chunk.end_s), chunk.recording.keys)
@@ -105,6 +111,13 @@ def classify_steps(model: TrainedModel, excerpt: Excerpt, step_s: float, window_
         probabilities = np.zeros((count, len(model.info.labels)), np.float32)
         probabilities[is_in_view] = _classify_around(model, excerpt, centres_s[is_in_view], length_s)
         columns[name] = rows_column(probabilities)
+    if model.words:
+        words, familiarity = np.zeros((count, len(model.words.info.labels))), np.zeros((count, 2))
+        clips, window_of_step = _windows(excerpt, centres_s[is_in_view], WORDS_WINDOW_S, [LOOKS])
+        words[is_in_view] = model.words.model.predict_proba(clips)[window_of_step]
+        clips, window_of_step = _windows(excerpt, centres_s[is_in_view], window_s, [LOOKS])
+        familiarity[is_in_view] = model.familiarity(clips)[window_of_step]
+        columns |= {"words": rows_column(words), "familiarity": rows_column(familiarity)}
     return pa.table(columns)
 
 
@@ -130,9 +143,16 @@ def _is_away(pose: Samples, centres_s: FloatArray) -> BoolArray:
 
 
 def _classify_around(model: TrainedModel, excerpt: Excerpt, centres_s: FloatArray, length_s: float) -> FloatArray:
+    clips, window_of_step = _windows(excerpt, centres_s, length_s, model.descriptors)
+    return model.classify(clips)[window_of_step]
+
+
+def _windows(
+    excerpt: Excerpt, centres_s: FloatArray, length_s: float, descriptors: Sequence[str]
+) -> tuple[list[Clip], IntArray]:
     """Windows slide to stay inside the excerpt, so the steps near its ends share one."""
     length_s = min(length_s, excerpt.end_s - excerpt.start_s)
     slid_s = np.clip(centres_s - length_s / 2, excerpt.start_s, excerpt.end_s - length_s)
     starts_s, window_of_step = np.unique(slid_s, return_inverse=True)
-    clips = [describe(excerpt.between(start_s, start_s + length_s), model.descriptors) for start_s in starts_s]
-    return model.classify(clips)[window_of_step]
+    clips = [describe(excerpt.between(start_s, start_s + length_s), descriptors) for start_s in starts_s]
+    return clips, window_of_step

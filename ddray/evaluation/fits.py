@@ -51,18 +51,23 @@ class FitData:
     folder: str
     clips: DescribedClips
     labels: IntArray
-    label_count: int
+    label_names: Sequence[str]
     performers: Sequence[str]
     digests: Mapping[str, Array]
     """By experiment, a digest of each clip's inputs, label and performer."""
     seed: int
+
+    @property
+    def label_count(self) -> int:
+        return len(self.label_names)
 
     def plan(self, experiment: str, point: Point, split: Split, keeps_model: bool = False) -> Fit:
         train, test = (
             hashlib.sha256(self.digests[experiment][part].tobytes()).hexdigest() for part in (split.train, split.test)
         )
         # The seed comes from the training side alone, so nothing about a test performer can change a model.
-        model_key = make_key(experiment, point, self.label_count, self.seed, train)
+        labels = list(self.label_names) if hasattr(EXPERIMENTS[experiment].kind, "name_labels") else self.label_count
+        model_key = make_key(experiment, point, labels, self.seed, train)
         return Fit(experiment, point, split, seed_from(model_key), make_key(model_key, test, keeps_model), keeps_model)
 
     def finished(self) -> set[str]:
@@ -85,6 +90,8 @@ class FitData:
 
     def _run(self, fit: Fit) -> FitResult:
         model = EXPERIMENTS[fit.experiment].build(fit.point, self.label_count, fit.seed)
+        if hasattr(model, "name_labels"):
+            model.name_labels(self.label_names)
         clips = self.clips.load(model.descriptors)
         train = [index for index in fit.split.train if can_read(model, clips[index])]
         if not train:

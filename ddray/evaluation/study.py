@@ -148,7 +148,7 @@ def prepare_study(job: Job, inventory: Inventory, experiments: Sequence[Experime
         folder=make_key(sorted({span.recording.content_id for span in spans})),
         clips=described,
         labels=numbers,
-        label_count=len(labels),
+        label_names=labels,
         performers=performers,
         digests={each.name: _digests(each, spans, numbers, performers) for each in experiments},
         seed=settings.seed,

@@ -13,7 +13,9 @@ from ddray.settings import Camera, ExtractionSettings, Rate
 from ddray.store.samples import ValueColumn
 from ddray.video.frame import Frame
 
-EXTRACTORS: Registry[type[Extractor]] = Registry("feature", reserved=("index", "clips", "fits", "windows", "tries"))
+EXTRACTORS: Registry[type[Extractor]] = Registry(
+    "feature", reserved=("index", "clips", "fits", "windows", "tries", "pretrained")
+)
 DECODED_SIDE = 640
 """Frames shrink larger pictures by halving, which is far cheaper than averaging over any other area."""
 

@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ddray.arrays import FloatArray
 from ddray.datasets.dataset import Dataset
 from ddray.descriptors.catalogue import describe
+from ddray.descriptors.fusion import LOOKS
 from ddray.errors import InputError, refuse
 from ddray.extractors.inventory import Inventory, take_inventory
+from ddray.extractors.pose import Pose
 from ddray.extractors.protocol import EXTRACTORS
 from ddray.models.saved import MODEL, TrainedModel
 from ddray.runtime.columns import Floats
@@ -29,8 +30,9 @@ def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inve
     refuse(dataset.problems)
     job.require_shared(f"the model {model.path}", [MODEL.marker(model.path)])
     inventory = take_inventory(job, dataset, model.features)
+    usable = model.features - {Pose.name} if model.is_pretrained else model.features
     inventory.fail_lacking(
-        model.features, f"{model.info.experiment} needs pictures, and OpenPose JSON files hold only keypoints"
+        usable, f"{model.info.experiment} needs pictures, and OpenPose JSON files hold only keypoints"
     )
     if any(not model.features <= each.keys.keys() for each in inventory.recordings.values()):
         log.warning("OpenPose JSON files hold only keypoints, so the model is less accurate on them than on videos.")
@@ -44,30 +46,42 @@ def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inve
     return inventory
 
 
+@dataclass(frozen=True)
+class Opinion:
+    probabilities: Floats
+    words: Floats
+    """The probabilities of `pretrained`. Like `familiarity`, it is empty unless the model has `words`."""
+    familiarity: Floats
+
+
 @dataclass
 class SpanClassifier:
     store: Store
-    model_path: str
+    model_paths: tuple[str, str | None]
 
     @cached_property
     def _model(self) -> TrainedModel:
-        return TrainedModel.load(self.model_path)
+        return TrainedModel.load(*self.model_paths)
 
-    def __call__(self, span: Span) -> FloatArray:
+    def __call__(self, span: Span) -> Opinion:
         clip = describe(self.store.read_excerpt(span, self._model.features), self._model.descriptors)
-        return self._model.classify([clip])[0]
+        model = self._model
+        (probabilities,) = model.classify([clip])
+        if model.words and LOOKS in clip:
+            return Opinion(probabilities, model.words.model.predict_proba([clip])[0], model.familiarity([clip])[0])
+        return Opinion(probabilities, np.zeros(0), np.zeros(0))
 
 
-def classify_spans(job: Job, inventory: Inventory, model: TrainedModel, spans: Sequence[Span]) -> FloatArray:
-    """Return the probabilities of spans that are in the store. One that fails moves to the inventory's failures."""
-    work = SpanClassifier(job.store, model.path)
-    stage = Stage("Classifying", "clip", work, (Span, Floats), cost=lambda _: 1 / CLIPS_PER_TASK)
+def classify_spans(job: Job, inventory: Inventory, model: TrainedModel, spans: Sequence[Span]) -> list[Opinion]:
+    """Classify spans that are in the store. One that fails moves to the inventory's failures."""
+    work = SpanClassifier(job.store, model.paths)
+    stage = Stage("Classifying", "clip", work, (Span, Opinion), cost=lambda _: 1 / CLIPS_PER_TASK)
     rows = {id(span): row for row, span in enumerate(spans)}
-    probabilities = np.zeros((len(spans), len(model.info.labels)), np.float32)
+    opinions = [Opinion(np.zeros(len(model.info.labels)), np.zeros(0), np.zeros(0))] * len(spans)
     with job.timing("classification"):
         for span, outcome in job.map(stage, spans):
             if isinstance(outcome, Failed):
                 inventory.fail(span.recording.source.path, outcome.reason)
             else:
-                probabilities[rows[id(span)]] = outcome
-    return probabilities
+                opinions[rows[id(span)]] = outcome
+    return opinions

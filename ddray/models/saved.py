@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from pydantic import BaseModel, model_validator
 
 from ddray import storage
@@ -11,7 +12,9 @@ from ddray.arrays import Array, FloatArray
 from ddray.descriptors.catalogue import Clip, features_read_by
 from ddray.errors import DamagedFileError, InputError
 from ddray.extractors.plan import FeatureOrigin
+from ddray.models import pretrained
 from ddray.models.experiment import EXPERIMENTS, Experiment
+from ddray.models.fusion.model import Fusion
 from ddray.models.protocol import Model, classify
 from ddray.storage.output import Replacement, replacing
 from ddray.store.files import FolderKind, read_arrays, write_arrays
@@ -43,7 +46,8 @@ class ModelInfo(BaseModel):
     """Those it was fitted on."""
     clip_s: float
     """The median length of its training clips."""
-    nested_score: NestedScore
+    nested_score: NestedScore | None
+    """None for `pretrained`."""
     synthetic: bool
     versions: dict[str, str]
 
@@ -74,21 +78,32 @@ class TrainedModel:
     path: str
     info: ModelInfo
     model: Model
+    words: TrainedModel | None = None
+    """`pretrained`, beside a model that tells when a view is unlike its training data."""
 
     @classmethod
-    def load(cls, path: str) -> TrainedModel:
+    def load(cls, path: str, words_path: str | None = None) -> TrainedModel:
         info = MODEL.open(path, ModelInfo)
-        experiment = EXPERIMENTS[info.experiment]
+        experiment = _experiment_of(info)
         try:
             model = experiment.build(info.settings, len(info.labels), seed=0)
             model.restore(read_state(path))
         except (DamagedFileError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"The model {path} is damaged: {error}") from None
-        return cls(path, info, model)
+        return cls(path, info, model, cls.load(words_path) if words_path else None)
+
+    @property
+    def paths(self) -> tuple[str, str | None]:
+        """What a worker gives to `load`."""
+        return self.path, self.words.path if self.words else None
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.experiment is pretrained.EXPERIMENT
 
     @property
     def experiment(self) -> Experiment:
-        return EXPERIMENTS[self.info.experiment]
+        return _experiment_of(self.info)
 
     @property
     def descriptors(self) -> tuple[str, ...]:
@@ -101,3 +116,11 @@ class TrainedModel:
     def classify(self, clips: Sequence[Clip]) -> FloatArray:
         """Return each clip's probabilities, all zero where there is no driver."""
         return classify(self.model, clips, len(self.info.labels))
+
+    def familiarity(self, clips: Sequence[Clip]) -> FloatArray:
+        """Return each clip's strangeness and resemblance. Only a model that has `words` can tell."""
+        return np.reshape([cast(Fusion, self.model).familiarity(clip) for clip in clips], (-1, 2))
+
+
+def _experiment_of(info: ModelInfo) -> Experiment:
+    return pretrained.EXPERIMENT if info.experiment == pretrained.NAME else EXPERIMENTS[info.experiment]

@@ -4,14 +4,14 @@ import sys
 import numpy as np
 import pytest
 
-from ddray.descriptors.fusion import APPEARANCE, MOTION, POSTURE, TRAJECTORY
-from ddray.extractors.dinov2.extractor import SHAPE
+from ddray.descriptors.fusion import GREYED_LOOKS, LOOKS, MIRRORED_LOOKS, MOTION, POSTURE, TRAJECTORY
+from ddray.extractors.siglip.extractor import SHAPE
 from ddray.models.fusion import branch
 from ddray.models.fusion.branch import ridge_weights
 from ddray.models.fusion.model import Fusion
 from ddray.models.protocol import classify
 
-SHAPES = {APPEARANCE: (2, SHAPE[0] * SHAPE[1]), POSTURE: (4, 10), TRAJECTORY: (1, 10), MOTION: (1, 20)}
+SHAPES = {LOOKS: (2, SHAPE[0] * SHAPE[1]), POSTURE: (4, 10), TRAJECTORY: (1, 10), MOTION: (1, 20)}
 
 
 def made_up(signals, performers=6, takes=2, actions=3, seed=0):
@@ -72,15 +72,15 @@ def test_is_not_confident_in_what_holds_only_within_a_performer():
 
 
 def test_a_clip_is_answered_from_the_inputs_it_has():
-    signals = {APPEARANCE: 1, MOTION: 1.5}
+    signals = {LOOKS: 1, MOTION: 1.5}
     model = fitted(*made_up(signals))
     clips, labels, _ = made_up(signals, seed=1)
     alone = model.predict_proba([{MOTION: clip[MOTION]} for clip in clips])
     assert alone[np.arange(len(labels)), labels].mean() > 0.85
 
     for clip in clips:
-        clip[APPEARANCE][:, -3000:] = np.nan
-    assert accuracy(model, [{APPEARANCE: clip[APPEARANCE]} for clip in clips], labels) == 1
+        clip[LOOKS][:, -3000:] = np.nan
+    assert accuracy(model, [{LOOKS: clip[LOOKS]} for clip in clips], labels) == 1
 
 
 def test_needs_a_driver_only_if_training_had_one():
@@ -148,6 +148,37 @@ def test_restored_and_refitted_models_answer_alike_whatever_the_other_clips():
     assert restored.needs_driver
     np.testing.assert_array_equal(restored.predict_proba(clips[5:6]), expected[5:6])
     np.testing.assert_array_equal(fitted(*training).predict_proba(clips), expected)
+
+
+def test_a_mirrored_copy_teaches_the_other_hand():
+    clips, labels, performers = made_up({LOOKS: 1})
+    for clip in clips:
+        clip[GREYED_LOOKS], clip[MIRRORED_LOOKS] = clip[LOOKS], clip[LOOKS][:, ::-1]
+    model = Fusion(label_count=3, seed=1)
+    model.name_labels(["Phone_Left", "Phone_Right", "safe"])
+    model.fit(clips, labels, performers)
+    assert model.descriptors == (LOOKS,)
+
+    clips, labels, _ = made_up({LOOKS: 1}, seed=1)
+    assert accuracy(model, clips, labels) == 1
+    assert accuracy(model, [{LOOKS: clip[LOOKS][:, ::-1]} for clip in clips], np.take([1, 0, 2], labels)) == 1
+
+
+def test_another_view_is_strange_and_another_action_resembles_no_label():
+    clips, labels, performers = made_up({LOOKS: 3}, actions=4)
+    known = np.flatnonzero(labels < 3)
+    model = fitted([clips[index] for index in known], labels[known], [performers[index] for index in known])
+    familiar, *_, new_action = made_up({LOOKS: 3}, performers=1, takes=1, actions=4, seed=1)[0]
+    other_view = {LOOKS: familiar[LOOKS] + 5 * np.random.default_rng(2).normal(size=SHAPES[LOOKS][1])}
+    assert model.familiarity(familiar).strangeness < 1 < model.familiarity(other_view).strangeness
+    assert model.familiarity(familiar).resemblance == pytest.approx(1, abs=0.1)
+    assert model.familiarity(new_action).resemblance < 0.2
+
+
+def test_usual_margins_are_known_only_for_a_label_that_it_learned():
+    model = fitted(*made_up({MOTION: 2}), label_count=4)
+    assert np.sign(model.usual_margins(1)).tolist() == [-1, 0, -1, 0]
+    assert model.usual_margins(3) is None
 
 
 def test_a_state_with_more_labels_is_refused():

@@ -1,39 +1,30 @@
-"""The image features of `fusion`: DINOv2's patches of a view of the driver, pooled where the skeleton says to look."""
+"""What the `fusion` models of ddray 0.1 read: DINOv2's patches, pooled where the skeleton says to look."""
 
 import math
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
-from ddray.arrays import Array, FloatArray, Image, IntArray, Joints, Keypoints, known_mean
+from ddray.arrays import Array, FloatArray, Image, Joints, Keypoints, known_mean
 from ddray.extractors.inference import BATCH_SIZE, Network, load_keras
 from ddray.extractors.protocol import NetworkExtractor, Picture
+from ddray.extractors.view import LONGEST_SIDE, SIDE, SPREADS, body_places, view
 from ddray.extractors.weights import from_hub
 from ddray.keys import make_key
 from ddray.registry import register
 from ddray.settings import Camera, Rate
-from ddray.skeleton import HEAD_JOINTS, Joint, limb_length
+from ddray.skeleton import Joint, limb_length
 from ddray.video.frame import Frame
 
-SIDE = 224
 SIDE_IN_LIMBS = 5.5
 """Holds a standing person, or a seated one with the wheel. A camera inside a car sees less, so nothing is cut."""
 GREATEST_ZOOM = 3
-MEDIAN_BRIGHTNESS = 0.45
-"""Darker views are brightened towards it. Bright windows make cameras underexpose the cabin."""
-LEAST_GAMMA = 0.45
-
 GRID = 4
 REGION_COUNTS = {"grid": GRID * GRID, "hands": 2, "head": 2, "beside-head": 4}
 """The regions, in the order that they are stored."""
-SPREADS = np.array([0.07, 0.07, 0.07, 0.04, 0.06, 0.06, 0.06, 0.06])
-"""Of the Gaussians at the right hand, the left hand, the head, the face and BESIDE_HEAD."""
-BESIDE_HEAD = np.array([(-0.08, -0.1), (-0.08, 0.1), (0.08, -0.1), (0.08, 0.1)])
-HAND_IN_FOREARMS = 0.3
-"""How far beyond the wrist a hand holds something."""
+
 if TYPE_CHECKING:
     import keras
 REPO = "facebook/dinov2-small"
@@ -57,7 +48,7 @@ class Dinov2(NetworkExtractor):
         return [self.name, self.version, SHA256]
 
     def prepare(self, frame: Frame) -> Array:
-        return frame.rgb(SIDE * GREATEST_ZOOM)
+        return frame.rgb(LONGEST_SIDE)
 
     def start(self, camera: Camera) -> DriverViews:
         return DriverViews(self.network)
@@ -115,25 +106,6 @@ def driver_boxes(keypoints: Keypoints, frame_size: tuple[int, int]) -> FloatArra
     return boxes
 
 
-def view(image: Image, box: FloatArray) -> Image:
-    """Return the box of an RGB image as a SIDE × SIDE picture."""
-    pixels = np.array(image.shape[1::-1])
-    first: IntArray = np.floor(box[0] * pixels).astype(int)
-    last: IntArray = np.ceil(box.sum(axis=0) * pixels).astype(int)
-    inside = image[first[1] : last[1], first[0] : last[0]]
-    interpolation = cv2.INTER_AREA if min(inside.shape[:2]) >= SIDE else cv2.INTER_LINEAR
-    return _brighten(np.asarray(cv2.resize(inside, (SIDE, SIDE), interpolation=interpolation), np.uint8))
-
-
-def _brighten(image: Image) -> Image:
-    median = np.clip(np.median(image[::4, ::4].max(axis=-1)) / 255, 1 / 255, MEDIAN_BRIGHTNESS)
-    gamma = max(math.log(MEDIAN_BRIGHTNESS) / math.log(median), LEAST_GAMMA)
-    return np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8).take(image)
-
-
-# Distances are shares of the view.
-
-
 def pool(patches: FloatArray, joints: Joints) -> FloatArray:
     """Return (views, regions, channels) from patches by row, given joints as shares of each view.
 
@@ -143,17 +115,8 @@ def pool(patches: FloatArray, joints: Joints) -> FloatArray:
     side = math.isqrt(count)
     cells = patches.reshape(views, GRID, side // GRID, GRID, side // GRID, channels).mean(axis=(2, 4))
 
-    offsets = (np.arange(side) + 0.5) / side - _body_points(joints)[..., None]
+    offsets = (np.arange(side) + 0.5) / side - body_places(joints)[..., None]
     along = np.exp(-0.5 * (offsets / SPREADS[:, None, None]) ** 2)
     along /= along.sum(axis=-1, keepdims=True)
     weights = (along[:, :, 1, :, None] * along[:, :, 0, None, :]).reshape(views, len(SPREADS), count)
     return np.concatenate([cells.reshape(views, -1, channels), weights.astype(np.float32) @ patches], axis=1)
-
-
-def _body_points(joints: Joints) -> FloatArray:
-    wrists = joints[:, [Joint.RIGHT_WRIST, Joint.LEFT_WRIST]]
-    forearms = np.nan_to_num(wrists - joints[:, [Joint.RIGHT_ELBOW, Joint.LEFT_ELBOW]])
-    head = known_mean(joints[:, [*HEAD_JOINTS, Joint.NECK]], axis=1)[:, None]
-    face = known_mean(np.stack([head, joints[:, [Joint.NOSE]]]), axis=0)
-    # A hand that reaches out of the picture is best seen at the edge, where its arm leaves.
-    return np.clip(np.concatenate([wrists + HAND_IN_FOREARMS * forearms, head, face, head + BESIDE_HEAD], 1), 0, 1)

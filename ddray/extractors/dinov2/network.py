@@ -9,6 +9,7 @@ import numpy as np
 from keras import KerasTensor, layers, ops
 
 from ddray.arrays import Array
+from ddray.extractors.transformer import attend, dense, normalise, with_weights
 
 type Weights = Mapping[str, Array]
 """Named as in the `facebook/dinov2-small` checkpoint."""
@@ -36,7 +37,7 @@ def _embed(images: KerasTensor, weights: Weights) -> KerasTensor:
     kernel = weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
     bias = weights["embeddings.patch_embeddings.projection.bias"]
     project = layers.Conv2D(WIDTH, PATCH_SIDE, PATCH_SIDE, kernel_initializer="zeros")
-    patches = _apply(project, (images - 255 * IMAGENET_MEAN) / (255 * IMAGENET_DEVIATION), kernel, bias)
+    patches = with_weights(project, (images - 255 * IMAGENET_MEAN) / (255 * IMAGENET_DEVIATION), kernel, bias)
 
     positions = weights["embeddings.position_embeddings"][0]
     trained_grid = math.isqrt(len(positions) - 1)
@@ -57,31 +58,14 @@ def _block(tokens: KerasTensor, weights: Weights, name: str) -> KerasTensor:
 
 
 def _attend(tokens: KerasTensor, weights: Weights, name: str) -> KerasTensor:
-    count, head_width = tokens.shape[1], WIDTH // HEADS
-
-    def by_head(part: str, scale: float = 1.0) -> KerasTensor:
-        projected = _dense(tokens, weights, f"{name}.{part}", scale)
-        return ops.transpose(ops.reshape(projected, (-1, count, HEADS, head_width)), (0, 2, 1, 3))
-
-    scores = ops.matmul(by_head("query", head_width**-0.5), ops.transpose(by_head("key"), (0, 1, 3, 2)))
-    attended = ops.matmul(ops.softmax(scores), by_head("value"))
-    return ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (-1, count, WIDTH))
+    queries = _dense(tokens, weights, f"{name}.query", (WIDTH // HEADS) ** -0.5)
+    return attend(queries, _dense(tokens, weights, f"{name}.key"), _dense(tokens, weights, f"{name}.value"), HEADS)
 
 
 def _dense(tokens: KerasTensor, weights: Weights, name: str, scale: Array | float = 1.0) -> KerasTensor:
     """`scale` multiplies the output. Folded into the weights, it costs nothing per image."""
-    kernel, bias = weights[f"{name}.weight"].T * scale, weights[f"{name}.bias"] * scale
-    return _apply(layers.Dense(len(bias), kernel_initializer="zeros"), tokens, kernel, bias)
+    return dense(tokens, weights[f"{name}.weight"].T * scale, weights[f"{name}.bias"] * scale)
 
 
 def _normalise(tokens: KerasTensor, weights: Weights, name: str) -> KerasTensor:
-    """Layer normalisation. OpenVINO fuses this form into one step, and not Keras's own layer."""
-    centred = tokens - ops.mean(tokens, axis=-1, keepdims=True)
-    deviation = ops.sqrt(ops.mean(ops.power(centred, 2.0), axis=-1, keepdims=True) + 1e-6)
-    return centred / deviation * weights[f"{name}.weight"] + weights[f"{name}.bias"]
-
-
-def _apply(layer: keras.Layer, inputs: KerasTensor, *values: Array) -> KerasTensor:
-    outputs = layer(inputs)
-    layer.set_weights(values)
-    return outputs
+    return normalise(tokens) * weights[f"{name}.weight"] + weights[f"{name}.bias"]

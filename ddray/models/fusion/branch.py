@@ -16,6 +16,7 @@ from ddray.models.rows import Standardiser
 SHARD_ROWS = 2000
 """More rows are dealt into shards whose weights are averaged, so that the cost grows linearly."""
 SHRINKAGE = 0.5
+COPY_WEIGHT = 0.5
 VIEWS = 2
 """A branch scores a clip twice: by the regression, and by the discriminant."""
 
@@ -28,10 +29,15 @@ def fit_branch(
     targets: FloatArray,
     folds: IntArray,
     random: np.random.Generator,
+    copy_count: int = 0,
 ) -> tuple[dict[str, Array], FloatArray]:
-    """Return what was learned from one-hot `targets`, and (clips, VIEWS, labels) scores by models without each fold."""
-    labels = targets.argmax(axis=1)
+    """Return what was learned from one-hot `targets`, and (clips, VIEWS, labels) scores by models without each fold.
+
+    The last `copy_count` descriptors are altered copies of clips. Only the regression learns from them.
+    """
+    labels, clip_count = targets.argmax(axis=1), len(targets) - copy_count
     clip_weights = balanced_weights(labels)
+    clip_weights[clip_count:] *= COPY_WEIGHT
     centred = (targets - 1 / targets.shape[1]).astype(np.float32)
     rows_per_clip = [len(descriptor) if design.gamma is None else 1 for descriptor in descriptors]
     shard_count = math.ceil(sum(rows_per_clip) / SHARD_ROWS)
@@ -50,6 +56,7 @@ def fit_branch(
         fitted = ridge_weights(np.concatenate(embedded), centred[owner], penalties, folds[owner], fold_count)
         weights = weights + fitted / shard_count
 
+    labels, targets, folds = labels[:clip_count], targets[:clip_count], folds[:clip_count]
     scores = np.array([clip_means[index] @ weights[fold] for index, fold in enumerate(folds)])
     held_out = np.empty((len(scores), VIEWS, targets.shape[1]))
     fair = learnable(labels, folds)
