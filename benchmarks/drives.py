@@ -8,6 +8,7 @@ WORK keeps the drives, the model and the detections, so that a second run goes o
 import argparse
 import json
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -58,8 +59,8 @@ def train_without(data: Path, work: Path, drivers: Sequence[str], **options: obj
 
 def detected(model: str | Path, listing: Path, out: Path, **options: object) -> dict[Path, list[TrueSpan]]:
     detection = ddray.detect(model, listing, out, overwrite=True, **options)
-    if detection.failures:
-        raise SystemExit(f"Failed: {detection.failures}")
+    for failure in detection.failures:
+        print(f"Lost, and scored as unanswered: {failure}", file=sys.stderr)
     events = defaultdict(list)
     for row in detection.events.to_pylist():
         events[Path(row["video"])].append(TrueSpan(row["start_s"], row["end_s"], row["action"]))
