@@ -41,8 +41,8 @@ from ddray.store.recording import Recording
 
 log = logging.getLogger(__name__)
 
-VERSION = 2
-"""Raise it when the same probabilities give other events."""
+VERSION = 1
+"""Raise it when new events cannot stand beside those that a folder holds."""
 SYNTHETIC = "The model was trained on synthetic data. Its events say nothing about real drivers."
 NO_POSE = "The model needs no pose, so it does not notice an empty seat: such time may count as normal or distracted."
 

@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import cv2
 import pyarrow.parquet as pq
 import pytest
 
@@ -113,3 +114,17 @@ def test_a_phog_model_classifies_movements_and_stillness_is_not_safe(cluster, mo
     with pytest.raises(ddray.InputError, match='Did you mean "phone"'):
         ddray.detect(model, video, tmp_path / "refused", normal="fone")
     assert not (tmp_path / "refused").exists()
+
+
+def test_fusion_judges_drawn_drivers_itself_and_says_when_a_view_is_unfamiliar(cluster, drawn_clips, tmp_path):
+    model, folder = ddray.train(drawn_clips, tmp_path / "model"), tmp_path / "drives"
+    script = [("safe_driving", 8), ("phone", 3), ("safe_driving", 4)]
+    write_recording(str(folder / "drawn.mp4"), 9, script, fps=5)
+    with write_video(str(folder / "lettered.mp4"), 5) as video:
+        for number, image in enumerate(draw_frames(9, script[:1], fps=5)):
+            cv2.putText(image, "TAXI 4711", (5, 40), cv2.FONT_HERSHEY_SIMPLEX, 1.2, (255, 0, 0), 3)
+            video.write(image, number / 5)
+    detection = ddray.detect(model, folder, tmp_path / "out")
+    assert spans_of(detection, "drawn.mp4") == near(script)
+    notes = {(row["video"], row["note"]) for row in detection.events.to_pylist()}
+    assert notes == {("drawn.mp4", None), ("lettered.mp4", "unfamiliar view")}

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from ddray.demo import draw_frames
+from ddray.demo.dataset import draw_frames
 from ddray.errors import InputError
 from ddray.extractors.inference import Device, cpu_has_bf16
 from ddray.extractors.low_light import lit
