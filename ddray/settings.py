@@ -167,6 +167,8 @@ class DetectSettings(Section):
     """A change of action must be worth this long at odds of ten to one."""
     min_duration_s: NonNegativeFloat = 1.5
 
+    check_seat: bool = True
+    """Whether a model that needs no pose still has the pose tell an empty seat. Turn it off for depth pictures."""
     still_is_normal: bool = False
     """Whether the time between a `phog` model's motion segments is normal driving, rather than uncertain."""
     rules: tuple[Rule, ...] = ()

@@ -15,6 +15,7 @@ from benchmarks.product import prepared
 from benchmarks.workload import WORKERS, Workload
 from ddray.commands.options import settings_for_model
 from ddray.demo.dataset import write_demo_dataset
+from ddray.detection.cabin import CabinWatcher
 from ddray.detection.cameras import Trip
 from ddray.detection.finder import EventFinder, JudgedSpan
 from ddray.detection.windows import WindowClassifier, WindowPlan
@@ -30,7 +31,10 @@ def compare(workload: Workload) -> Iterator[Comparison]:
     settings = settings_for_model(model, {"config": workload.config})
     recording, extraction = prepared(clip, model.features, settings)
     store, plan = Store.open(str(settings.store)), WindowPlan.make(model, settings.detect)
-    classify, finder = WindowClassifier(store, extraction, plan), EventFinder.make(model, settings.detect)
+    classify, finder = (
+        WindowClassifier(store, CabinWatcher.make(store, extraction), plan),
+        EventFinder.make(model, settings.detect),
+    )
 
     def detect() -> None:
         for chunk in recording.chunks:

@@ -208,12 +208,12 @@ def detect(
     **options: Any,
 ) -> None:
     """Find timed events in long recordings. Over a folder that has grown, it adds the new videos."""
-    from ddray.report.detection_tables import headline, score_rows
+    from ddray.report.detection_tables import camera_lines, headline, score_rows
 
     detection = ddray.detect(
         model, input, out, normal=normal, normal_share=normal_share, truth=truth, overwrite=overwrite, **options
     )
-    for line in headline(detection):
+    for line in (*headline(detection), *camera_lines(detection)):
         say(line)
     for name, value in score_rows(detection.scores) if detection.scores else ():
         say(f"{name}: {value}")

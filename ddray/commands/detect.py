@@ -18,12 +18,13 @@ from ddray.detection.folder import (
     DETECTION_FILES,
     Detection,
     DetectionInfo,
-    earlier_events,
+    earlier_results,
     events_table,
     refuse_foreign_files,
     write_detection,
     write_probabilities,
 )
+from ddray.detection.health import cameras_table
 from ddray.detection.labels import normal_label
 from ddray.detection.scores import score_events, true_spans, truth_notes
 from ddray.detection.summary import distractions_among, performers_table, videos_table
@@ -44,7 +45,7 @@ log = logging.getLogger(__name__)
 VERSION = 2
 """Raise it when the same probabilities give other events."""
 SYNTHETIC = "The model was trained on synthetic data. Its events say nothing about real drivers."
-NO_POSE = "The model needs no pose, so it does not notice an empty seat: such time may count as normal or distracted."
+NO_POSE = "detect.check_seat is off and the model needs no pose, so an empty seat may count as normal or distracted."
 
 
 def detect(
@@ -125,14 +126,15 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
             **outcome,
         )
 
-    earlier = earlier_events(out, info_of(recordings, scores=None, failures=[], notes=[]))
+    earlier = earlier_results(out, info_of(recordings, scores=None, failures=[], notes=[]))
     new = {path: recording for path, recording in recordings.items() if timelines[path].video not in earlier}
-    events = {path: earlier[timelines[path].video] for path in recordings if path not in new}
+    events = {path: earlier[timelines[path].video][0] for path in recordings if path not in new}
+    health = {video: own for video, (_, own) in earlier.items()}
     with replacing(out.path, DETECTION.marker_name) as files:
         cameras = group_cameras(recordings, timelines)
-        for path, found in find_events(job, replace(inventory, recordings=new), model, cameras):
+        for path, found, own_health in find_events(job, replace(inventory, recordings=new), model, cameras):
             write_probabilities(files, timelines[path].video, keys[path], found.windows, labels)
-            events[path] = found.events
+            events[path], health[timelines[path].video] = found.events, own_health
         done = [replace(timeline, events=events[path]) for path, timeline in timelines.items() if path in events]
         failed = (path for path in timelines if path not in events)
         failures = [Failure(input=timelines[path].video, reason=inventory.failures[path]) for path in failed]
@@ -142,14 +144,16 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
         spans = {path: own for path, own in spans.items() if path in events}
         notes = [SYNTHETIC] if model.info.synthetic else []
         notes += truth_notes(truth, spans, actions, model.info.performers)
-        notes += [] if model.model.needs_driver else [NO_POSE]
+        notes += [] if model.model.needs_driver or settings.check_seat else [NO_POSE]
         notes += [note for note in truth.notes if note not in dataset.notes]
         for note in notes:
             log.warning("%s", note)
         scores = score_events(((spans[path], events[path]) for path in spans), normal) if spans else None
-        info = info_of(events, scores=scores, failures=failures, notes=[*notes, *dataset.notes, *inventory.warnings])
-        summaries = (table(done, normal, distractions) for table in (videos_table, performers_table))
-        detection = Detection(out.path, info, events_table(done), *summaries)
+        notes += [*dataset.notes, *inventory.warnings]
+        info = info_of(events, scores=scores, failures=failures, notes=notes, health=dict(sorted(health.items())))
+        videos, performers = (table(done, normal, distractions) for table in (videos_table, performers_table))
+        by_camera = cameras_table(cameras, {path: health[timelines[path].video] for path in events})
+        detection = Detection(out.path, info, events_table(done), videos, performers, by_camera)
         write_detection(files, detection, timeline_page(detection, done))
     return detection
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,9 @@ import pyarrow as pa
 from ddray.arrays import FloatArray
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
 from ddray.detection.cameras import CameraFootage, Trip
+from ddray.detection.checks import check_cabins, hide_steps, overlaid
 from ddray.detection.events import Event, Windows
+from ddray.detection.health import VideoHealth
 from ddray.detection.judgement import Judge, Normality, Steps, with_notes
 from ddray.detection.labels import label_named, normal_label, sounds_normal
 from ddray.detection.movements import find_movements
@@ -50,14 +52,14 @@ class JudgedSpan:
 
 def find_events(
     job: Job, inventory: Inventory, model: TrainedModel, cameras: Sequence[CameraFootage]
-) -> Iterator[tuple[str, Found]]:
-    """Yield the probabilities and events of one recording at a time, once all have been classified.
+) -> Iterator[tuple[str, Found, VideoHealth]]:
+    """Yield the probabilities, events and health of one recording at a time, once all have been classified.
 
     `cameras` may hold further recordings, which only help to tell what is normal.
     """
     finder = EventFinder.make(model, job.settings.detect)
     if model.experiment.classifies_movements:
-        return _in_movements(job, inventory, model, finder)
+        return _in_movements(job, inventory, model, finder, cameras)
     return _in_windows(job, inventory, model, finder, cameras)
 
 
@@ -67,40 +69,48 @@ def events_around(job: Job, inventory: Inventory, model: TrainedModel, span: Spa
     The features that this extracts stay in the store.
     """
     if model.experiment.classifies_movements:
-        return [event for _, found in find_events(job, inventory, model, []) for event in found.events]
+        return [event for _, found, _ in find_events(job, inventory, model, []) for event in found.events]
     finder = EventFinder.make(model, job.settings.detect)
     plan = replace(WindowPlan.make(model, job.settings.detect), keeps_features=True)
     around = span.recording.span(max(0.0, span.start_s - CONTEXT_S), span.end_s + CONTEXT_S)
     classify_windows(job, inventory, plan, [around])
     if inventory.failures:
         return []
-    normality = finder.judge.normality(Steps.from_table(_stored_steps(job.store, plan, [around])))
+    normality = finder.judge.normality(Steps.from_table(finder.stored_steps(job.store, plan, [around])))
     return finder.in_stored_steps(job.store, plan, JudgedSpan(around, normality)).events
 
 
 def _in_windows(
     job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder, cameras: Sequence[CameraFootage]
-) -> Iterator[tuple[str, Found]]:
+) -> Iterator[tuple[str, Found, VideoHealth]]:
     plan, wanted = WindowPlan.make(model, job.settings.detect), set(inventory.recordings)
     histories = [history for camera in cameras for history in _histories(camera, wanted)]
     trips = {id(trip): trip for history in histories for trip in history}
     read = {each.source.path: each for trip in trips.values() for each in trip.recordings}
     inventory = replace(inventory, recordings=read)
-    classify_windows(job, inventory, plan, [recording.span() for recording in read.values()])
+    checks = check_cabins(
+        job,
+        inventory,
+        cameras,
+        model.model.needs_driver,
+        lambda some: classify_windows(job, inventory, plan, [each.span() for each in some]),
+    )
+    finder = replace(finder, unjudged={path: check.unjudged for path, check in checks.items() if check.unjudged})
 
     learned = _learn_normalities(job, inventory, plan, finder, trips)
     judged = []
     for history in histories:
         *earlier, own = (learned.get(id(trip), Normality()) for trip in history)
-        spans = [each.span() for each in history[-1].recordings if each.source.path in wanted]
-        judged += [JudgedSpan(span, own.after(earlier)) for span in spans if span.recording.source.path in read]
+        paths = [each.source.path for each in history[-1].recordings if each.source.path in wanted]
+        judged += [JudgedSpan(read[path].span(), own.after(earlier)) for path in paths if path in read]
     work = partial(finder.in_stored_steps, job.store, plan)
     stage = Stage("Finding events", "recording", work, (JudgedSpan, Found), lambda each: _cost([each.span.recording]))
     for each, outcome in job.map(stage, judged):
+        path = each.span.recording.source.path
         if isinstance(outcome, Failed):
-            inventory.fail(each.span.recording.source.path, outcome.reason)
+            inventory.fail(path, outcome.reason)
         else:
-            yield each.span.recording.source.path, outcome
+            yield path, outcome, VideoHealth.of(outcome.events, checks[path])
 
 
 def _histories(camera: CameraFootage, wanted: set[str]) -> Iterator[list[Trip]]:
@@ -118,7 +128,7 @@ def _learn_normalities(
     """Return what each trip's own steps show, under the keys of `trips`. Failed recordings are left out."""
     readable = {}
     for key, trip in trips.items():
-        if recordings := tuple(each for each in trip.recordings if each.source.path in inventory.recordings):
+        if recordings := tuple(filter(None, (inventory.recordings.get(each.source.path) for each in trip.recordings))):
             readable[key] = replace(trip, recordings=recordings)
     keys, learned = {id(trip): key for key, trip in readable.items()}, {}
     work = partial(finder.normality_of, job.store, plan)
@@ -136,14 +146,10 @@ def _cost(recordings: Sequence[Recording]) -> float:
     return sum(len(recording.info.chunk_first_frames) for recording in recordings) / CHUNKS_PER_TASK
 
 
-def _stored_steps(store: Store, plan: WindowPlan, spans: Sequence[Span]) -> pa.Table:
-    paths = [store.file(*plan.folder(span.recording), chunk.file_name) for span in spans for chunk in span.chunks]
-    return pa.concat_tables(read_all(read_table, paths))
-
-
 def _in_movements(
-    job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder
-) -> Iterator[tuple[str, Found]]:
+    job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder, cameras: Sequence[CameraFootage]
+) -> Iterator[tuple[str, Found, VideoHealth]]:
+    checks = check_cabins(job, inventory, cameras, model.model.needs_driver, lambda _: None)
     spans = find_movements(job, inventory)
     opinions = classify_spans(job, inventory, model, [span for own in spans.values() for span in own])
     probabilities = np.array([each.probabilities for each in opinions], np.float32).reshape(-1, len(model.info.labels))
@@ -152,7 +158,9 @@ def _in_movements(
         rows, first = probabilities[first : first + len(own)], first + len(own)
         if path in inventory.recordings:
             segments = Windows(np.array([span.start_s for span in own]), np.array([span.end_s for span in own]), rows)
-            yield path, finder.in_segments(segments, inventory.recordings[path].info.duration_s)
+            found = finder.in_segments(segments, inventory.recordings[path].info.duration_s)
+            events = overlaid(found.events, checks[path].unjudged, sliver_s=0)
+            yield path, replace(found, events=events), VideoHealth.of(events, checks[path])
 
 
 @dataclass(frozen=True)
@@ -163,6 +171,8 @@ class EventFinder:
     rules: list[Rule]
     still_action: str
     judge: Judge
+    unjudged: Mapping[str, Sequence[Event]] = field(default_factory=dict)
+    """By path, the time that the model is not asked about, and that teaches nothing of normal driving."""
 
     @classmethod
     def make(cls, model: TrainedModel, settings: DetectSettings) -> EventFinder:
@@ -180,12 +190,22 @@ class EventFinder:
         judge = Judge.make(model, normal_label(info.labels, settings.normal) if has_normal else None)
         return cls(info.labels, settings, _label_weights(info, settings), rules, still_action, judge)
 
+    def stored_steps(self, store: Store, plan: WindowPlan, spans: Sequence[Span]) -> pa.Table:
+        chunks = [chunk for span in spans for chunk in span.chunks]
+        tables = read_all(read_table, [store.file(*plan.folder(each.recording), each.file_name) for each in chunks])
+        return pa.concat_tables(
+            hide_steps(steps, self.unjudged.get(chunk.recording.source.path, ()))
+            for chunk, steps in zip(chunks, tables, strict=True)
+        )
+
     def normality_of(self, store: Store, plan: WindowPlan, trip: Trip) -> Normality:
         spans = [recording.span() for recording in trip.recordings]
-        return self.judge.normality(Steps.from_table(_stored_steps(store, plan, spans)))
+        return self.judge.normality(Steps.from_table(self.stored_steps(store, plan, spans)))
 
     def in_stored_steps(self, store: Store, plan: WindowPlan, judged: JudgedSpan) -> Found:
-        return self.in_steps(_stored_steps(store, plan, [judged.span]), judged.normality)
+        found = self.in_steps(self.stored_steps(store, plan, [judged.span]), judged.normality)
+        unjudged = self.unjudged.get(judged.span.recording.source.path, ())
+        return replace(found, events=overlaid(found.events, unjudged, sliver_s=plan.step_s))
 
     def in_steps(self, steps: pa.Table, normality: Normality) -> Found:
         verdicts = self.judge.verdicts(Steps.from_table(steps), normality)

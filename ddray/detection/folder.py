@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from ddray import storage
 from ddray.datasets.dataset import Failure
 from ddray.detection.events import Event, Timeline, Windows, rows_column
+from ddray.detection.health import VideoHealth
 from ddray.errors import DamagedFileError
 from ddray.extractors.plan import FeatureOrigin
 from ddray.storage.csv_output import csv_bytes
@@ -38,7 +39,7 @@ EVENTS = pa.schema(
         ("note", pa.string()),
     ]
 )
-_PLAIN_FILES = ("events.csv", "videos.csv", "performers.csv", "scores.json", PAGE)
+_PLAIN_FILES = ("events.csv", "videos.csv", "performers.csv", "cameras.csv", "scores.json", PAGE)
 DETECTION_FILES = (*_PLAIN_FILES, "events.parquet", DETECTION.marker_name)
 _OWN_FILE = re.compile(r"[0-9a-f]{24}\.parquet")
 
@@ -78,6 +79,7 @@ class DetectionInfo(BaseModel):
     content_ids: dict[str, str] = {}
     origins: dict[str, FeatureOrigin] = {}
     """With `content_ids`, tells why a video's key has changed. ddray 0.1 recorded neither."""
+    health: dict[str, VideoHealth] = {}
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Detection:
     events: pa.Table
     videos: pa.Table
     performers: pa.Table
+    cameras: pa.Table
 
     @property
     def scores(self) -> EventScores | None:
@@ -116,8 +119,8 @@ def refuse_foreign_files(out: Output) -> None:
             out.refuse_to_replace(f"a {name} that is not from a detection")
 
 
-def earlier_events(out: Output, now: DetectionInfo) -> dict[str, list[Event]]:
-    """Return the events that `out` already holds, by video. Raise if adding to it would lose any, or its scores."""
+def earlier_results(out: Output, now: DetectionInfo) -> dict[str, tuple[list[Event], VideoHealth]]:
+    """Return the events and health that `out` holds, by video. Raise if adding to it would lose any, or its scores."""
     folder = out.path
     if out.overwrite or DETECTION.read(folder) is None:
         return {}
@@ -139,7 +142,7 @@ def earlier_events(out: Output, now: DetectionInfo) -> dict[str, list[Event]]:
     for video, *fields in _rows(table.select(names)):
         if video in earlier and f"{earlier[video]}.parquet" in present:
             events[video].append(Event(*fields))
-    return dict(events)
+    return {video: (own, info.health[video]) for video, own in events.items() if video in info.health}
 
 
 def _how_they_differ(videos: Sequence[str], before: DetectionInfo, now: DetectionInfo) -> str:
@@ -174,6 +177,7 @@ def write_detection(new: Replacement, detection: Detection, page: str) -> None:
         "events": events.select([*EVENTS.names[:5], *given]),
         "videos": detection.videos,
         "performers": detection.performers,
+        "cameras": detection.cameras,
     }
     for name, table in tables.items():
         storage.write_bytes(new.file(f"{name}.csv"), csv_bytes(table.column_names, _rows(table)))

@@ -13,11 +13,11 @@ from ddray.arrays import BoolArray, FloatArray, IntArray
 from ddray.descriptors.catalogue import Clip, describe, descriptors_of
 from ddray.descriptors.fusion import LOOKS
 from ddray.descriptors.sequences import frames_with_driver
+from ddray.detection.cabin import CabinWatcher
 from ddray.detection.events import rows_column
 from ddray.detection.smoothing import LEAST_ABSENCE_S
 from ddray.extractors.extraction import store_chunk, work_on_chunks
 from ddray.extractors.inventory import Inventory
-from ddray.extractors.plan import ExtractionPlan
 from ddray.keys import make_key
 from ddray.models.saved import ARRAYS_FILE, TrainedModel
 from ddray.runtime.job import Job
@@ -28,7 +28,7 @@ from ddray.store.samples import Excerpt, Samples
 from ddray.store.store import Store
 from ddray.video.sampling import nearest_samples
 
-VERSION = 2
+VERSION = 3
 """Raise it when the same windows get other probabilities, so that stored ones are computed again."""
 DEFAULT_WINDOW_BOUNDS_S = (1.0, 5.0)
 SHORT_WINDOW_S = 1.0
@@ -63,7 +63,8 @@ class WindowPlan:
 
     def folder(self, recording: Recording) -> tuple[str, str]:
         """Return where in a store the recording's probabilities lie."""
-        return "windows", make_key(self.model_key, self.step_s, self.window_s, dict(recording.keys))
+        key = make_key(self.model_key, self.step_s, self.window_s, self.keeps_features, dict(recording.keys))
+        return "windows", key
 
 
 def classify_windows(job: Job, inventory: Inventory, windows: WindowPlan, spans: Iterable[Span]) -> None:
@@ -73,13 +74,14 @@ def classify_windows(job: Job, inventory: Inventory, windows: WindowPlan, spans:
     for span in spans:
         names = finished(*windows.folder(span.recording))
         pending += [chunk for chunk in span.chunks if chunk.file_name not in names]
-    work_on_chunks(job, inventory, "Detecting", WindowClassifier(job.store, inventory.plan, windows), pending)
+    work = WindowClassifier(job.store, CabinWatcher.make(job.store, inventory.plan), windows)
+    work_on_chunks(job, inventory, "Detecting", work, pending)
 
 
 @dataclass
 class WindowClassifier:
     store: Store
-    extraction: ExtractionPlan
+    watcher: CabinWatcher
     windows: WindowPlan
 
     @cached_property
@@ -91,11 +93,17 @@ class WindowClassifier:
         write_table(self.store.file(*self.windows.folder(chunk.recording), chunk.file_name), steps)
 
     def _excerpt(self, chunk: Chunk) -> Excerpt:
-        stored = (self.store.has(self.store.chunk_file(feature, chunk)) for feature in chunk.recording.keys)
-        if not (self.windows.keeps_features or all(stored)):
-            return self.extraction.excerpt(chunk)
-        store_chunk(self.store, self.extraction, chunk)
-        return self.store.read_excerpt(chunk.recording.span(chunk.start_s, chunk.end_s), chunk.recording.keys)
+        features, span = chunk.recording.keys, chunk.recording.span(chunk.start_s, chunk.end_s)
+        if self.windows.keeps_features:
+            store_chunk(self.store, self.watcher.plan, chunk)
+            return self.store.read_excerpt(span, features)
+        if all(self.store.has(self.store.chunk_file(feature, chunk)) for feature in features):
+            stored = self.store.read_excerpt(span, features)
+            # The watcher brightens dark frames for the pose, so there its pose differs, and all that is made from it.
+            poses = self.watcher.watch(chunk, features.keys() & {"pose"}).samples
+            if all(np.array_equal(poses[name].values, stored.samples[name].values, equal_nan=True) for name in poses):
+                return stored
+        return self.watcher.watch(chunk, features)
 
 
 def classify_steps(model: TrainedModel, excerpt: Excerpt, step_s: float, window_s: float) -> pa.Table:

@@ -4,11 +4,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ddray.detection.folder import Detection, EventScores
+from ddray.detection.health import needing_attention
 from ddray.report.table import Table, table
 from ddray.wording import MISSING, counted, percent
 
 MOST_ROWS = 50
 LONGEST_EVENTS = 10
+NAMED_CAMERAS = 10
 
 
 def elapsed(time_s: float) -> str:
@@ -38,6 +40,12 @@ def headline(detection: Detection) -> list[str]:
     return lines
 
 
+def camera_lines(detection: Detection) -> list[str]:
+    lines = [f"Camera {name}: {matter}" for name, matter in needing_attention(detection.cameras)]
+    more = [f"{len(lines):,} cameras need attention. All are in cameras.csv."] if len(lines) > NAMED_CAMERAS else []
+    return [*lines[:NAMED_CAMERAS], *more]
+
+
 def score_rows(scores: EventScores) -> list[tuple[str, str]]:
     def figure(value: float | None, decimals: int = 3) -> str:
         return MISSING if value is None else f"{value:.{decimals}f}"
@@ -62,7 +70,15 @@ def detection_tables(detection: Detection) -> list[Table]:
     distractions = events.filter(pc.is_in(events["action"], pa.array(detection.info.distractions, pa.string())))
     distractions = distractions.append_column("length_s", pc.subtract(distractions["end_s"], distractions["start_s"]))
     failures = [(failure.input, failure.reason) for failure in detection.failures[:MOST_ROWS]]
+    cameras = list(needing_attention(detection.cameras))
     tables = [
+        table(
+            "Cameras that need attention",
+            ["Camera", "Why"],
+            cameras[:MOST_ROWS],
+            _rest(len(cameras), "cameras.csv"),
+            (0, 1),
+        ),
         table("Against the true spans", ["Measure", "Result"], score_rows(scores) if scores else [], words=(0, 1)),
         _by_action(distractions),
         _by_performer(detection.performers),

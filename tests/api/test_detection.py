@@ -107,7 +107,7 @@ def test_a_phog_model_classifies_movements_and_stillness_is_not_safe(cluster, mo
     rules = [{"action": "moving", "sequence": [label]} for label in ("safe_driving", "phone", "dashboard")]
     config = {"detect": {"rules": rules, "min_confidence": 0}}
     found = ddray.detect(model, video, tmp_path / "out", config=config)
-    assert spans_of(found, "drive.mp4") == near([("uncertain", 4), ("moving", 3), ("uncertain", 4)])
+    assert spans_of(found, "drive.mp4") == near([(None, 4), ("moving", 3), (None, 4)])
     with pytest.raises(ddray.InputError, match="phog model"):
         ddray.detect(models["adf-key-svm"], video, tmp_path / "refused", config=config)
     with pytest.raises(ddray.InputError, match='Did you mean "phone"'):

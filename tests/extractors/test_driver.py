@@ -28,7 +28,7 @@ def neck_xs(frames, region=None, rule="prominent"):
     """Return where the chosen neck is in each frame, or None. People come in a random order."""
     random = np.random.default_rng(0)
     people = [random.permutation(np.reshape(frame, (-1, 18, 3))) for frame in frames]
-    driver = choose_driver(people, np.arange(len(frames)) / 10, SIZE, region, rule)
+    driver = choose_driver(people, np.arange(len(frames)) / 10, SIZE, region, rule).unless_refused()
     assert driver.shape == (len(frames), 18, 3)
     return [None if np.isnan(x) else x for x in driver[:, Joint.NECK, 0].tolist()]
 
@@ -118,3 +118,14 @@ def test_someone_found_again_lower_down_is_not_a_second_person():
 def test_a_stray_second_skeleton_does_not_split_the_driver_in_two():
     places = [[500]] * 6 + [[420, 560], [470]] + [[500]] * 5 + [[560]]
     assert neck_xs([[person(x) for x in frame] for frame in places]) == [500] * 6 + [560, 470] + [500] * 5 + [560]
+
+
+@pytest.mark.parametrize("thing", ["doubtful", "head down"])
+def test_a_wheel_is_no_second_person(thing):
+    wheel = person(750, 220)
+    if thing == "head down":
+        wheel[:, 1] = 600 - wheel[:, 1]
+    people = [np.array([person(250, 240), wheel])] * 10
+    choice = choose_driver(people, np.arange(10) / 10, SIZE, None, "prominent", [[True, thing != "doubtful"]] * 10)
+    assert choice.unless_refused()[:, Joint.NECK, 0].tolist() == [250] * 10
+    assert len(choice.people) == 1

@@ -2,6 +2,7 @@ from datetime import datetime
 
 from ddray.detection.events import Event, Timeline
 from ddray.detection.folder import Detection, DetectionInfo, events_table
+from ddray.detection.health import cameras_table
 from ddray.detection.summary import performers_table, videos_table
 from ddray.report.timeline_page import MOST_TIMELINES, RESOLUTION, timeline_page
 from tests.browser import open_page
@@ -21,7 +22,7 @@ def page_of(timelines):
         notes=[MARKUP],
     )
     summaries = (table(timelines, "safe", [MARKUP]) for table in (videos_table, performers_table))
-    return timeline_page(Detection("", info, events_table(timelines), *summaries), timelines)
+    return timeline_page(Detection("", info, events_table(timelines), *summaries, cameras_table([], {})), timelines)
 
 
 def alternating(video, count):

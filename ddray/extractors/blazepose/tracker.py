@@ -8,7 +8,14 @@ import numpy as np
 
 from ddray.arrays import Array, FloatArray, Image, Keypoints
 from ddray.extractors.blazepose.networks import Body, Crop, Detector, LandmarkNetwork
-from ddray.extractors.driver import LIKE_SIZE, LONGEST_STEP_TORSOS, SAME_PLACE_TORSOS, Sighting, choose_driver
+from ddray.extractors.driver import (
+    LIKE_SIZE,
+    LONGEST_STEP_TORSOS,
+    SAME_PLACE_TORSOS,
+    DriverChoice,
+    Sighting,
+    choose_driver,
+)
 from ddray.extractors.protocol import Picture
 from ddray.settings import Region
 from ddray.skeleton import Joint
@@ -18,12 +25,16 @@ LEAST_TRUST = 0.48
 """Above the support that empty parts of a cabin usually get."""
 LEAST_BEST_TRUST = 0.53
 """An empty seat passes LEAST_TRUST now and then. A person passes this at least once."""
+PERSON_TRUST = 0.58
+"""A wheel or a headrest stays below it, and even a person in the dark is often above."""
 SURE_TRUST = 0.63
 """Above the support of false skeletons that borrow a real person's arms."""
 TRUST_KEPT_PER_FRAME = 0.85
 SEARCH_EVERY_S = 1.0
 FACE_SEARCHES = 3
 """So many searches in a row that find a face in one place show a person. False faces come singly."""
+LOWEST_FACE_TORSOS = 0.6
+"""Below the driver's head. A face that keeps being found lower is the wheel, or the hands on it."""
 MAX_PEOPLE = 4
 DOUBTED_FRAMES_KEPT = 64
 USUAL_POSTURES = np.array([[(0.45, 0.85), (0.3, 0.1)], [(0.55, 0.85), (0.7, 0.1)]])
@@ -94,19 +105,29 @@ class Tracker:
             self._doubted.append((image, found))
 
     def finish(self, needed: Array | None = None) -> Keypoints:
+        return self.choose().unless_refused()
+
+    def choose(self) -> DriverChoice:
         self._look_back()
         if all(person.trust < LEAST_BEST_TRUST for found in self._people for person in found):
-            return np.full((len(self._people), len(Joint), 3), np.nan, np.float32)
+            return DriverChoice(np.full((len(self._people), len(Joint), 3), np.nan, np.float32))
         sightings = [[person.sighting for person in found] for found in self._people]
+        is_sure = [[person.trust >= PERSON_TRUST for person in found] for found in self._people]
         for frame, passenger in self._passengers.items():
             sightings[frame].append(passenger)
+            is_sure[frame].append(self._is_at_head_height(passenger))
         people = [np.array([one.keypoints for one in seen]).reshape(-1, len(Joint), 3) for seen in sightings]
-        keypoints = choose_driver(people, self._times_s, self._size, self._region, self._rule)
+        choice = choose_driver(people, self._times_s, self._size, self._region, self._rule, is_sure)
+        keypoints = choice.keypoints
         for frame, passenger in self._passengers.items():
             if np.array_equal(keypoints[frame], passenger.keypoints):  # It shows who is there, not what they do.
                 keypoints[frame] = np.nan
         keypoints[..., :2] *= np.divide(self._frame_size, self._size)
-        return keypoints
+        return choice
+
+    def _is_at_head_height(self, other: Sighting) -> bool:
+        driver = self._driver.sighting if self._driver else other
+        return bool(other.place[1] - driver.place[1] < LOWEST_FACE_TORSOS * driver.size)
 
     def _find_people(self, image: Image, is_search_due: bool) -> list[_Found]:
         before = self._people[-1] if self._people else []
@@ -143,7 +164,7 @@ class Tracker:
                 self._start(image, crop, found)
 
     def _note_face(self, passenger: Sighting | None) -> None:
-        """Count someone whose face keeps being found as present between the searches, so that the video is refused."""
+        """Count someone whose face keeps being found as present between the searches."""
         if passenger is None or (self._faces and passenger.torsos_to(self._faces[-1][1]) > LONGEST_STEP_TORSOS):
             self._faces.clear()
         if passenger:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ddray.arrays import Array, Image, Keypoints
 from ddray.errors import WeightsError
-from ddray.extractors.driver import choose_driver
+from ddray.extractors.driver import DriverChoice, choose_driver
 from ddray.extractors.inference import Network, load_graph, load_keras
 from ddray.extractors.openpose.checkpoint import GRAPH_SUFFIX, find_weights, read_weights, require_reader
 from ddray.extractors.openpose.grouping import HEAT_MAPS, LIMBS, find_people
@@ -119,5 +119,8 @@ class Crowd:
         self._batches.add(picture)
 
     def finish(self, needed: Array | None = None) -> Keypoints:
+        return self.choose().unless_refused()
+
+    def choose(self) -> DriverChoice:
         people = [self._scaling.to_pixels(found) for found in self._batches.results()]
         return choose_driver(people, self._times_s, self._scaling.frame_size, self._region, self._rule)

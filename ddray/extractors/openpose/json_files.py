@@ -10,7 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from ddray import storage
 from ddray.arrays import FloatArray, IntArray, Keypoints
 from ddray.errors import VideoError
-from ddray.extractors.driver import choose_driver
+from ddray.extractors.driver import DriverChoice, choose_driver
 from ddray.settings import Camera, ExtractionSettings
 from ddray.skeleton import Joint, to_coco18
 from ddray.video.images import images_frame_rate
@@ -77,6 +77,15 @@ def read_chunk(
     source: Source, info: VideoInfo, chunk: int, camera: Camera, settings: ExtractionSettings
 ) -> tuple[IntArray, FloatArray, Keypoints]:
     """Return the numbers, the times and the driver's (n, 18, 3) keypoints of the chunk's sampled frames."""
+    numbers, times_s, choice = read_choice(source, info, chunk, camera, settings)
+    if choice.refusal and (info.width, info.height) == UNKNOWN_FRAME_SIZE:
+        raise VideoError(f"{choice.refusal} {_ASK_FOR_SIZE} The heads' places above are only rough without it.")
+    return numbers, times_s, choice.unless_refused()
+
+
+def read_choice(
+    source: Source, info: VideoInfo, chunk: int, camera: Camera, settings: ExtractionSettings
+) -> tuple[IntArray, FloatArray, DriverChoice]:
     frame_size = info.width, info.height
     if camera.driver_region is not None and frame_size == UNKNOWN_FRAME_SIZE:
         raise VideoError(f"its driver region cannot be placed. {_ASK_FOR_SIZE}")
@@ -89,13 +98,8 @@ def read_chunk(
     if camera.mirror:
         people = [found[:, _OTHER_SIDE] * (-1, 1, 1) + (info.width - 1, 0, 0) for found in people]
     times_s = np.array([frame.time_s for frame in frames])
-    try:
-        driver = choose_driver(people, times_s, frame_size, camera.decoded_region, settings.pose.driver)
-    except VideoError as error:
-        if frame_size != UNKNOWN_FRAME_SIZE:
-            raise
-        raise VideoError(f"{error} {_ASK_FOR_SIZE} The heads' places above are only rough without it.") from error
-    return np.array([frame.number for frame in frames], np.int64), times_s, driver
+    choice = choose_driver(people, times_s, frame_size, camera.decoded_region, settings.pose.driver)
+    return np.array([frame.number for frame in frames], np.int64), times_s, choice
 
 
 def _frame_numbers(source: Source, places: range) -> IntArray:

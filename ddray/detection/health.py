@@ -1,0 +1,108 @@
+"""How much of each camera's footage could be judged, why the rest could not, and what its owner can do."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
+from ddray.detection.cameras import CameraFootage
+from ddray.detection.checks import FROZEN, SIDEWAYS, TWO_PEOPLE, UPSIDE_DOWN, CabinCheck
+from ddray.detection.events import Event
+from ddray.detection.intervals import joined, shared, total_s
+from ddray.detection.judgement import UNFAMILIAR_VIEW
+
+JUDGED = "judged"
+STATES = (JUDGED, UNCERTAIN, "dark", "frozen", NO_DRIVER)
+CAMERAS = pa.schema(
+    [
+        ("camera", pa.string()),
+        ("health", pa.string()),
+        ("videos", pa.int64()),
+        ("duration_s", pa.float64()),
+        *((f"{state}_s", pa.float64()) for state in STATES),
+        ("driver_faces", pa.string()),
+        ("note", pa.string()),
+    ]
+)
+TURNED = "turned"
+ADVICE = {
+    TURNED: "It is upside down, and its pictures were turned.",
+    UPSIDE_DOWN: "It is upside down for part of the time, which is uncertain.",
+    SIDEWAYS: "It lies on its side, so that time is uncertain. Mount it upright.",
+    FROZEN: "Its picture freezes, and that time is uncertain.",
+    TWO_PEOPLE: (
+        "Two people stay in view and nothing tells who drives, so that time is uncertain. Set camera.driver_region "
+        "to [left, top, right, bottom], as shares of the picture, so that it holds the driver's head alone."
+    ),
+    UNFAMILIAR_VIEW: "Its view is unlike the model's training data, so only the actions of `pretrained` were found.",
+}
+"""By the note of an event, or what was done to a recording."""
+
+
+class VideoHealth(BaseModel):
+    seconds: dict[str, float]
+    """In each of STATES."""
+    findings: list[str]
+    """Keys of ADVICE."""
+    facing_left_s: float
+    facing_right_s: float
+
+    @classmethod
+    def of(cls, events: Sequence[Event], check: CabinCheck) -> VideoHealth:
+        """Time counts as dark only where it was not judged."""
+        seconds = dict.fromkeys(STATES, 0.0)
+        for state in ("frozen", UNCERTAIN, NO_DRIVER):
+            own = joined((event.start_s, event.end_s) for event in events if _state_of(event) == state)
+            dark_s = total_s(shared(own, check.view.dark))
+            seconds[state] = total_s(own) - dark_s
+            seconds["dark"] += dark_s
+        seconds[JUDGED] = sum(event.duration_s for event in events if _state_of(event) == JUDGED)
+        notes = {event.note for event in events} | ({TURNED} if check.is_turned else set())
+        return cls(
+            seconds={state: round(value, 3) for state, value in seconds.items()},
+            findings=[finding for finding in ADVICE if finding in notes],
+            facing_left_s=round(check.view.facing_left_s, 3),
+            facing_right_s=round(check.view.facing_right_s, 3),
+        )
+
+
+def cameras_table(cameras: Iterable[CameraFootage], health: Mapping[str, VideoHealth]) -> pa.Table:
+    """`health` is by path. A camera with no recording in it has no row."""
+    rows = []
+    for camera in cameras:
+        if videos := [health[each.source.path] for each in camera.recordings if each.source.path in health]:
+            rows.append(_row(camera.name, videos))
+    return pa.Table.from_pylist(rows, CAMERAS)
+
+
+def needing_attention(cameras: pa.Table) -> Iterable[tuple[str, str]]:
+    """Yield the name of each camera that was mostly not judged or has a note, and what is the matter with it."""
+    for row in cameras.to_pylist():
+        state = row["health"]
+        share = f"{state.replace('_', ' ').capitalize()} for {row[f'{state}_s'] / row['duration_s']:.0%} of its time."
+        if matter := " ".join(filter(None, [state != JUDGED and share, row["note"]])):
+            yield row["camera"], matter
+
+
+def _state_of(event: Event) -> str:
+    if event.note == FROZEN:
+        return "frozen"
+    return event.action if event.action in (UNCERTAIN, NO_DRIVER) else JUDGED
+
+
+def _row(camera: str, videos: Sequence[VideoHealth]) -> dict[str, object]:
+    seconds = {state: sum(video.seconds[state] for video in videos) for state in STATES}
+    duration_s = sum(seconds.values())
+    left_s, right_s = sum(each.facing_left_s for each in videos), sum(each.facing_right_s for each in videos)
+    is_in_profile = abs(left_s - right_s) > max(duration_s - seconds[NO_DRIVER] - seconds["dark"], 1) / 2
+    findings = {finding for video in videos for finding in video.findings}
+    return {
+        "camera": camera,
+        "health": JUDGED if seconds[JUDGED] >= duration_s / 2 else max(STATES[1:], key=seconds.__getitem__),
+        "videos": len(videos),
+        "duration_s": round(duration_s, 3),
+        **{f"{state}_s": round(value, 3) for state, value in seconds.items()},
+        "driver_faces": ("left" if left_s > right_s else "right") if is_in_profile else None,
+        "note": " ".join(advice for finding, advice in ADVICE.items() if finding in findings) or None,
+    }
