@@ -189,6 +189,8 @@ class EvaluationSettings(Section):
     random_protocols: tuple[Literal["holdout", "kfold"], ...] = ("holdout", "kfold")
     repeats: Annotated[int, Field(ge=1, le=1000)] = 10
     save_models: bool = True
+    labels: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
+    """A new name for some actions, or "ignore" to leave their clips out."""
 
 
 class ClusterSettings(Section):
@@ -288,7 +290,7 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     merged = dict(base)
     for name, value in changes.items():
         earlier = merged.get(name, {})
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and name != "labels":  # Those are the user's words, not settings.
             # A section given as a plain value stays as it is, for validation to report.
             merged[name] = _merged(earlier, value) if isinstance(earlier, Mapping) else earlier
         elif value is not None:

@@ -2,30 +2,34 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Unpack
 
 from ddray import storage
 from ddray.commands.options import JobOptions, input_files, names_in, settings_from
 from ddray.datasets.dataset import Dataset
 from ddray.datasets.forms import read_dataset
+from ddray.datasets.pairing import paired, relabelled
 from ddray.datasets.problems import evaluation_notes
 from ddray.evaluation.folds import random_splits
-from ddray.evaluation.runs import RUN, RUN_FILES, FoldModel, Run, RunInfo, save_run
+from ddray.evaluation.runs import RUN, RUN_FILES, Run, RunInfo, save_run
 from ddray.evaluation.study import Study, open_study, package_versions
 from ddray.evaluation.tables import Scored, clips_table, details_table, predictions_table, search_table
 from ddray.models.experiment import Experiment, experiments_named
+from ddray.models.saved import MODEL_FILES, write_model
 from ddray.runtime.job import Job, run_job
 from ddray.settings import home
 from ddray.storage import PathLike
-from ddray.storage.output import Output
+from ddray.storage.output import Output, Replacement
 
 
 def evaluate(
     dataset: PathLike,
     out: PathLike | None = None,
     *,
+    test: PathLike | None = None,
     experiments: str | Iterable[str] | None = None,
     quick: bool = False,
     seed: int | None = None,
@@ -37,6 +41,7 @@ def evaluate(
     Args:
         dataset: A manifest, or a folder of labelled clips.
         out: The run's folder. By default, a new one in ~/ddray/runs.
+        test: Another data set to score on, after training on all of `dataset`.
         experiments: Names, as a list or joined by commas. By default, all that the input allows.
         quick: Whether settings are chosen from a small grid.
         seed: Decides the folds and the models' random numbers.
@@ -45,9 +50,11 @@ def evaluate(
     """
     evaluation = {"experiments": names_in(experiments), "quick": quick or None, "seed": seed}
     settings = settings_from(options, evaluation=evaluation)
-    listed = read_dataset(dataset, settings.dataset)
+    given = [read_dataset(path, settings.dataset) for path in (dataset, test) if path is not None]
+    listed, *other = relabelled(given, settings.evaluation.labels)
+    listed = paired(listed, *other) if other else listed
     name = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
-    output = Output.claim(out or storage.join(home(), "runs", name), overwrite, input_files(options, listed), RUN_FILES)
+    output = Output.claim(out or storage.join(home(), "runs", name), overwrite, input_files(options, *given), RUN_FILES)
     return run_job(settings, lambda job: _evaluate(job, listed, output), output)
 
 
@@ -77,12 +84,14 @@ def _evaluate(job: Job, dataset: Dataset, out: Output) -> Run:
         versions=package_versions(),
     )
     run = Run(out.path, info, *tables)
-    save_run(run, home(), _fold_models(study, nested))
+    save_run(run, home(), partial(_write_models, study, nested))
     return run
 
 
 def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[Scored]:
     settings = study.job.settings.evaluation
+    if study.inventory.dataset.is_paired:  # They would mix the two data sets.
+        return []
     splits = [
         (protocol, repeat, fold, split)
         for protocol in dict.fromkeys(() if settings.quick else settings.random_protocols)
@@ -97,7 +106,11 @@ def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[S
     ]
 
 
-def _fold_models(study: Study, nested: Sequence[Scored]) -> Iterator[FoldModel]:
+def _write_models(study: Study, nested: Sequence[Scored], new: Replacement) -> None:
+    earlier = (file.path for file in storage.list_files(storage.join(new.folder, "models")))
+    new.obsolete = {
+        path for path in earlier if "/fold-" in path.removeprefix(new.folder) and path.endswith(MODEL_FILES)
+    }
     refits = defaultdict(list)
     for each in nested:
         if each.fit.keeps_model:
@@ -105,14 +118,15 @@ def _fold_models(study: Study, nested: Sequence[Scored]) -> Iterator[FoldModel]:
     for fits in refits.values():
         score = study.nested_score(fits)
         for fold, fit in enumerate(fits):
-            yield fold, study.model_info(fit, score, fit.key), study.data.model_state(fit)
+            info, state = study.model_info(fit, score, fit.key), study.data.model_state(fit)
+            write_model(new, info, state, "models", fit.experiment, f"fold-{fold}")
 
 
 def _fold_notes(study: Study) -> list[str]:
     settings, performers = study.job.settings.evaluation, study.data.performers
     notes = ["A quick run: small grids, and no random protocols."] if settings.quick else []
     if any(entry.fold for entry in study.entries):
-        notes.append("The outer folds are the data set's own.")
+        notes += [] if study.inventory.dataset.is_paired else ["The outer folds are the data set's own."]
     elif len(study.outer) < settings.outer_folds:
         notes.append(f"There are {len(study.outer)} outer folds, not {settings.outer_folds}: one for each performer.")
     fewest = min(len({performers[index] for index in outer.train}) for outer in study.outer)

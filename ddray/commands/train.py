@@ -9,6 +9,7 @@ import numpy as np
 from ddray.commands.options import JobOptions, input_files, settings_from
 from ddray.datasets.dataset import Dataset, Failure
 from ddray.datasets.forms import read_dataset
+from ddray.datasets.pairing import relabelled
 from ddray.evaluation.fits import Fit, FitData
 from ddray.evaluation.folds import Split
 from ddray.evaluation.study import open_study
@@ -53,8 +54,9 @@ def train(
     """
     settings = settings_from(options, evaluation={"quick": quick or None, "seed": seed})
     chosen = EXPERIMENTS[experiment]
-    listed = read_dataset(dataset, settings.dataset)
-    output = Output.claim(out, overwrite, input_files(options, listed), MODEL_FILES)
+    given = read_dataset(dataset, settings.dataset)
+    (listed,) = relabelled([given], settings.evaluation.labels)
+    output = Output.claim(out, overwrite, input_files(options, given), MODEL_FILES)
     return run_job(settings, lambda job: _train(job, listed, chosen, output), output)
 
 
@@ -64,7 +66,7 @@ def _train(job: Job, dataset: Dataset, experiment: Experiment, out: Output) -> T
     # The outer folds give the score, exactly as evaluation does and from the same stored fits.
     everything = Split(np.arange(len(study.entries)), np.arange(0))
     *outer_refits, final = (choice.refit for choice in study.search([experiment], [*study.outer, everything], True))
-    study.run_fits("Scoring", outer_refits if experiment.neural else [*outer_refits, final])
+    study.run_fits("Scoring", outer_refits if experiment.uses_ray_train else [*outer_refits, final])
     if not study.data.is_finished(final):
         job.train(experiment.name, partial(_epochs, study.data, final))
 

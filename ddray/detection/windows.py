@@ -43,8 +43,9 @@ def model_key(model: TrainedModel) -> str:
         return make_key(VERSION, model.info.key)
     state = hashlib.sha256(storage.read_bytes(storage.join(model.path, ARRAYS_FILE))).hexdigest()
     versions = [descriptor.fingerprint for descriptor in descriptors_of(model.descriptors)]
-    words = [model.words.info.key] if model.words else []
-    return make_key(VERSION, state, versions, model.info.experiment, model.info.settings, model.info.labels, *words)
+    info = model.info
+    extras = filter(None, [info.code, model.words and model.words.info.key])
+    return make_key(VERSION, state, versions, info.experiment, info.settings, info.labels, *extras)
 
 
 @dataclass(frozen=True)
