@@ -167,6 +167,8 @@ class DetectSettings(Section):
     """A change of action must be worth this long at odds of ten to one."""
     min_duration_s: NonNegativeFloat = 1.5
 
+    check_seat: bool = True
+    """Whether a model that needs no pose still has the pose tell an empty seat. Turn it off for depth pictures."""
     still_is_normal: bool = False
     """Whether the time between a `phog` model's motion segments is normal driving, rather than uncertain."""
     rules: tuple[Rule, ...] = ()
@@ -288,7 +290,7 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     merged = dict(base)
     for name, value in changes.items():
         earlier = merged.get(name, {})
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and name != "labels":  # Those are the user's words, not settings.
             # A section given as a plain value stays as it is, for validation to report.
             merged[name] = _merged(earlier, value) if isinstance(earlier, Mapping) else earlier
         elif value is not None:
