@@ -41,8 +41,8 @@ from ddray.store.recording import Recording
 
 log = logging.getLogger(__name__)
 
-VERSION = 2
-"""Raise it when the same probabilities give other events."""
+VERSION = 1
+"""Raise it when a folder's earlier events cannot stand beside new ones."""
 SYNTHETIC = "The model was trained on synthetic data. Its events say nothing about real drivers."
 NO_POSE = "detect.check_seat is off and the model needs no pose, so an empty seat may count as normal or distracted."
 
@@ -89,6 +89,8 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
         mode="json", include={"detect", "segment"} if model.experiment.classifies_movements else {"detect"}
     )
     used["detect"]["normal"] = normal
+    if settings.check_seat:  # Folders of ddray 0.1 do not name it, and can still be added to.
+        del used["detect"]["check_seat"]
     key = make_key(VERSION, model_key(model), model.info.clip_s, model.info.label_shares, used)
     DETECTION.refuse_foreign(out)
     DETECTION.refuse_other(out, key)

@@ -52,6 +52,11 @@ def postures(joints: Joints) -> FloatArray:
     return np.concatenate([action_description_features(joints), places], axis=1)
 
 
+def nose_beside_ears(posture: FloatArray) -> float:
+    """Return how far right of the ears the nose is in one row of `postures`, in limbs."""
+    return -float(posture[-4::2].mean())
+
+
 def trajectory(joints: Joints) -> FloatArray:
     """Return where the FOLLOWED joints are at each stage, how far they range, and which way round they turn."""
     points = _in_limbs(joints)[:, FOLLOWED]

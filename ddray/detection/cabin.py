@@ -88,6 +88,11 @@ class CabinView:
         return joined(each for one in self.occupants if one.role in roles for each in one.present)
 
 
+def side_faced(left_s: float, right_s: float, seen_s: float) -> str | None:
+    """Return the side of the picture that a driver looks to for most of `seen_s`, if any."""
+    return None if abs(left_s - right_s) <= seen_s / 2 else "left" if left_s > right_s else "right"
+
+
 @dataclass
 class CabinWatcher:
     store: Store

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
-from ddray.detection.cabin import CabinView, CabinWatcher
+from ddray.detection.cabin import CabinView, CabinWatcher, side_faced
 from ddray.detection.cameras import CameraFootage
 from ddray.detection.events import Event, column_rows, rows_column
 from ddray.detection.intervals import Intervals, holds, joined, lasting, shared, total_s, without
@@ -19,6 +19,7 @@ from ddray.extractors.inventory import Inventory
 from ddray.extractors.openpose.json_files import UNKNOWN_FRAME_SIZE
 from ddray.extractors.pose import Pose
 from ddray.keys import make_key
+from ddray.models.saved import TrainedModel
 from ddray.runtime.job import Job
 from ddray.runtime.stage import Failed, Stage
 from ddray.settings import Region
@@ -27,6 +28,7 @@ from ddray.store.recording import Recording
 
 FROZEN, TWO_PEOPLE, PASSENGER = "frozen picture", "two people", "passenger alone"
 UPSIDE_DOWN, SIDEWAYS = "upside down", "camera on its side"
+TURNED, MIRRORED, OTHER_WAY = "turned", "mirrored", "faces the other way"
 LEAST_FROZEN_S = 5.0
 """Recorders repeat a frame for a moment when they are busy, and clips made of a photograph last a few seconds."""
 CHUNKS_PER_TASK = 500
@@ -39,21 +41,22 @@ class CabinCheck:
     view: CabinView
     unjudged: list[Event]
     """In order of time. They replace whatever the model says."""
-    is_turned: bool = False
+    findings: frozenset[str]
+    """Of TURNED, MIRRORED and OTHER_WAY."""
 
 
 def check_cabins(
     job: Job,
     inventory: Inventory,
     cameras: Sequence[CameraFootage],
-    needs_driver: bool,
+    model: TrainedModel,
     process: Callable[[list[Recording]], None],
 ) -> dict[str, CabinCheck]:
-    """Check the inventory's recordings, and replace there those that are better read turned or with a driver region.
+    """Check the inventory's recordings, and replace there those that are better read turned, mirrored or in part.
 
-    `needs_driver` is the model's. `process` is the caller's work on recordings, which may store their views, and is
-    given the replaced ones again.
+    `process` is the caller's work on recordings, which may store their views. Replaced ones are given to it again.
     """
+    needs_driver = model.model.needs_driver
     sees_people = needs_driver or job.settings.detect.check_seat
     watcher, views = CabinWatcher.make(job.store, inventory.plan), dict[str, CabinView]()
 
@@ -74,6 +77,13 @@ def check_cabins(
     turnable = [inventory.recordings[path] for path in inverted if inventory.recordings[path].source.has_pictures]
     turned = read([_turned(job, recording) for recording in turnable])
 
+    learned = getattr(model.model, "driver_faces", None)
+    trips = [[path for path in trip if path in inventory.recordings] for trip in trips]
+    other_way = {path for trip in trips if faces_away([views[path] for path in trip], learned) for path in trip}
+    # A model that has sentences beside it learned from mirrored copies too, so only its hands are in doubt.
+    mirrored = read([] if model.words else [_mirrored(job, inventory.recordings[path]) for path in sorted(other_way)])
+    findings = {TURNED: turned, MIRRORED: mirrored, OTHER_WAY: other_way - mirrored}
+
     seatings = {}
     for camera in cameras:
         whole = find_seating([views[path] for path in paths_of(camera.recordings)])
@@ -88,7 +98,7 @@ def check_cabins(
         path: CabinCheck(
             views[path],
             unjudged_events(recording, views[path], seatings.get(path, Seating()), needs_driver, sees_people),
-            path in turned,
+            frozenset(finding for finding, paths in findings.items() if path in paths),
         )
         for path, recording in inventory.recordings.items()
     }
@@ -99,6 +109,13 @@ def is_upside_down(views: Sequence[CabinView]) -> bool:
     seen = [view.present("followed") for view in views]
     inverted_s = sum(total_s(shared(own, view.upside_down)) for own, view in zip(seen, views, strict=True))
     return inverted_s > sum(map(total_s, seen)) / 2
+
+
+def faces_away(views: Sequence[CabinView], learned: str | None) -> bool:
+    """Whether the driver looks to the other side of the picture than those that a model `learned` from."""
+    view = CabinView.of_all(views)
+    seen_s = sum(total_s(each.present("followed")) for each in views)
+    return learned is not None and side_faced(view.facing_left_s, view.facing_right_s, seen_s) not in (None, learned)
 
 
 def driver_region(recording: Recording, view: CabinView, seating: Seating) -> Region | None:
@@ -220,12 +237,19 @@ def _turned(job: Job, recording: Recording) -> Recording:
     if camera.driver_region:
         left, top, right, bottom = camera.driver_region
         camera = camera.model_copy(update={"driver_region": (1 - right, 1 - bottom, 1 - left, 1 - top)})
-    keys = {}
-    for feature, key in recording.keys.items():
-        identity = {"turned_upright_from": key}
-        keys[feature] = make_key(identity)
-        write_json(job.store.file(feature, keys[feature], "settings.json"), identity)
-    return replace(recording, camera=camera, info=info, keys=keys)
+    return replace(recording, camera=camera, info=info, keys=_keys_after(TURNED, job, recording))
+
+
+def _mirrored(job: Job, recording: Recording) -> Recording:
+    camera = recording.camera.model_copy(update={"mirror": not recording.camera.mirror})
+    return replace(recording, camera=camera, keys=_keys_after(MIRRORED, job, recording))
+
+
+def _keys_after(change: str, job: Job, recording: Recording) -> dict[str, str]:
+    identities = {feature: {"change": change, "of": key} for feature, key in recording.keys.items()}
+    for feature, identity in identities.items():
+        write_json(job.store.file(feature, make_key(identity), "settings.json"), identity)
+    return {feature: make_key(identity) for feature, identity in identities.items()}
 
 
 def _within(recording: Recording, decoded_region: Region) -> Recording:

@@ -92,7 +92,7 @@ def _in_windows(
         job,
         inventory,
         cameras,
-        model.model.needs_driver,
+        model,
         lambda some: classify_windows(job, inventory, plan, [each.span() for each in some]),
     )
     finder = replace(finder, unjudged={path: check.unjudged for path, check in checks.items() if check.unjudged})
@@ -149,7 +149,7 @@ def _cost(recordings: Sequence[Recording]) -> float:
 def _in_movements(
     job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder, cameras: Sequence[CameraFootage]
 ) -> Iterator[tuple[str, Found, VideoHealth]]:
-    checks = check_cabins(job, inventory, cameras, model.model.needs_driver, lambda _: None)
+    checks = check_cabins(job, inventory, cameras, model, lambda _: None)
     spans = find_movements(job, inventory)
     opinions = classify_spans(job, inventory, model, [span for own in spans.values() for span in own])
     probabilities = np.array([each.probabilities for each in opinions], np.float32).reshape(-1, len(model.info.labels))

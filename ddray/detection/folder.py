@@ -132,7 +132,7 @@ def earlier_results(out: Output, now: DetectionInfo) -> dict[str, tuple[list[Eve
     for video, *fields in _rows(table.select(names)):
         if video in earlier and f"{earlier[video]}.parquet" in present:
             events[video].append(Event(*fields))
-    return {video: (own, info.health[video]) for video, own in events.items() if video in info.health}
+    return {video: (own, info.health.get(video) or VideoHealth.of(own)) for video, own in events.items()}
 
 
 def _how_they_differ(videos: Sequence[str], before: DetectionInfo, now: DetectionInfo) -> str:

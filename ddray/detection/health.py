@@ -6,8 +6,9 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
+from ddray.detection.cabin import CabinView, side_faced
 from ddray.detection.cameras import CameraFootage
-from ddray.detection.checks import FROZEN, SIDEWAYS, TWO_PEOPLE, UPSIDE_DOWN, CabinCheck
+from ddray.detection.checks import FROZEN, MIRRORED, OTHER_WAY, SIDEWAYS, TURNED, TWO_PEOPLE, UPSIDE_DOWN, CabinCheck
 from ddray.detection.events import Event
 from ddray.detection.intervals import joined, shared, total_s
 from ddray.detection.judgement import UNFAMILIAR_VIEW
@@ -25,9 +26,16 @@ CAMERAS = pa.schema(
         ("note", pa.string()),
     ]
 )
-TURNED = "turned"
 ADVICE = {
     TURNED: "It is upside down, and its pictures were turned.",
+    MIRRORED: (
+        "Its driver faces the other way than in the model's training data, so its pictures were mirrored. "
+        "If the wheel is on the other side instead, left and right are swapped in its events."
+    ),
+    OTHER_WAY: (
+        "Its driver faces the other way than in the model's training data. "
+        "If the camera mirrors its picture, left and right are swapped in its events: set camera.mirror."
+    ),
     UPSIDE_DOWN: "It is upside down for part of the time, which is uncertain.",
     SIDEWAYS: "It lies on its side, so that time is uncertain. Mount it upright.",
     FROZEN: "Its picture freezes, and that time is uncertain.",
@@ -49,8 +57,9 @@ class VideoHealth(BaseModel):
     facing_right_s: float
 
     @classmethod
-    def of(cls, events: Sequence[Event], check: CabinCheck) -> VideoHealth:
-        """Time counts as dark only where it was not judged."""
+    def of(cls, events: Sequence[Event], check: CabinCheck | None = None) -> VideoHealth:
+        """Time counts as dark only where it was not judged. The events of ddray 0.1 come without a check."""
+        check = check or CabinCheck(CabinView(), [], frozenset())
         seconds = dict.fromkeys(STATES, 0.0)
         for state in ("frozen", UNCERTAIN, NO_DRIVER):
             own = joined((event.start_s, event.end_s) for event in events if _state_of(event) == state)
@@ -58,7 +67,7 @@ class VideoHealth(BaseModel):
             seconds[state] = total_s(own) - dark_s
             seconds["dark"] += dark_s
         seconds[JUDGED] = sum(event.duration_s for event in events if _state_of(event) == JUDGED)
-        notes = {event.note for event in events} | ({TURNED} if check.is_turned else set())
+        notes = {event.note for event in events} | check.findings
         return cls(
             seconds={state: round(value, 3) for state, value in seconds.items()},
             findings=[finding for finding in ADVICE if finding in notes],
@@ -95,7 +104,6 @@ def _row(camera: str, videos: Sequence[VideoHealth]) -> dict[str, object]:
     seconds = {state: sum(video.seconds[state] for video in videos) for state in STATES}
     duration_s = sum(seconds.values())
     left_s, right_s = sum(each.facing_left_s for each in videos), sum(each.facing_right_s for each in videos)
-    is_in_profile = abs(left_s - right_s) > max(duration_s - seconds[NO_DRIVER] - seconds["dark"], 1) / 2
     findings = {finding for video in videos for finding in video.findings}
     return {
         "camera": camera,
@@ -103,6 +111,6 @@ def _row(camera: str, videos: Sequence[VideoHealth]) -> dict[str, object]:
         "videos": len(videos),
         "duration_s": round(duration_s, 3),
         **{f"{state}_s": round(value, 3) for state, value in seconds.items()},
-        "driver_faces": ("left" if left_s > right_s else "right") if is_in_profile else None,
+        "driver_faces": side_faced(left_s, right_s, duration_s - seconds[NO_DRIVER] - seconds["dark"]),
         "note": " ".join(advice for finding, advice in ADVICE.items() if finding in findings) or None,
     }

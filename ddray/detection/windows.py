@@ -28,7 +28,7 @@ from ddray.store.samples import Excerpt, Samples
 from ddray.store.store import Store
 from ddray.video.sampling import nearest_samples
 
-VERSION = 3
+VERSION = 2
 """Raise it when the same windows get other probabilities, so that stored ones are computed again."""
 DEFAULT_WINDOW_BOUNDS_S = (1.0, 5.0)
 SHORT_WINDOW_S = 1.0

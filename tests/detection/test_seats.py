@@ -3,7 +3,7 @@
 import pytest
 
 from ddray.detection.cabin import CabinView, Occupant
-from ddray.detection.checks import driver_region, overlaid, unjudged_events
+from ddray.detection.checks import driver_region, faces_away, overlaid, unjudged_events
 from ddray.detection.events import Event
 from ddray.detection.seats import find_seating
 from tests.detection.recordings import recording_of
@@ -79,3 +79,11 @@ def test_unjudged_time_replaces_events_and_leaves_no_slivers():
         (4.2, 10, "uncertain"),
         (10, 12, "phone"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("left_s", "learned", "expected"),
+    [(25, "right", True), (25, "left", False), (25, None, False), (10, "right", False)],
+)
+def test_a_mirrored_camera_is_told_from_a_glance_aside(left_s, learned, expected):
+    assert faces_away([CabinView([sits("followed", LEFT, 0, 30)], facing_left_s=left_s)], learned) == expected

@@ -49,6 +49,6 @@ def test_an_old_detection_opens_whole_and_can_be_added_to(no_cluster, saved, tmp
     write_recording(str(drives / "new.mp4"), 1, [("dashboard", 2)], fps=5)
     shutil.copy(saved / "clip.mp4", drives)
     detection = ddray.detect(saved / "models/adf-key-svm", drives, out, store=tmp_path / "store")
-    assert detection.events.to_pylist()[: len(before)] == before
+    assert detection.events.select(list(before[0])).to_pylist()[: len(before)] == before
     assert detection.videos["video"].to_pylist() == ["clip.mp4", "new.mp4"]
     assert len(list(tmp_path.glob("store/windows/*/*.parquet"))) == 1

@@ -9,7 +9,16 @@ import scipy  # Its parts load when they are first used.
 
 from ddray.arrays import Array, FloatArray, IntArray
 from ddray.descriptors.catalogue import Clip
-from ddray.descriptors.fusion import APPEARANCE, GREYED_LOOKS, LOOKS, MIRRORED_LOOKS, MOTION, POSTURE, TRAJECTORY
+from ddray.descriptors.fusion import (
+    APPEARANCE,
+    GREYED_LOOKS,
+    LOOKS,
+    MIRRORED_LOOKS,
+    MOTION,
+    POSTURE,
+    TRAJECTORY,
+    nose_beside_ears,
+)
 from ddray.extractors.dinov2.extractor import REGION_COUNTS, SHAPE
 from ddray.models.experiment import Experiment, grid
 from ddray.models.fusion.branch import VIEWS, BranchDesign, branch_scores, fit_branch
@@ -30,6 +39,7 @@ DESIGNS = {
 }
 TRAINED = (LOOKS, POSTURE, TRAJECTORY, MOTION)
 """The branches of a new model. Those of ddray 0.1 have APPEARANCE in the place of LOOKS."""
+PROFILE_LIMBS = 0.1
 DRIVER_SHARE = 0.95
 """With a driver in this share of the training clips, a clip without one is unlike what was learned."""
 
@@ -55,6 +65,12 @@ class Fusion:
     @property
     def tells_familiarity(self) -> bool:
         return LOOKS in self._branches
+
+    @property
+    def driver_faces(self) -> str | None:
+        """The side of the picture that the drivers of its training clips look to, if they are seen in profile."""
+        offset = nose_beside_ears(self._branches[POSTURE]["mean"]) if POSTURE in self._branches else 0
+        return None if abs(offset) < PROFILE_LIMBS else "right" if offset > 0 else "left"
 
     def name_labels(self, labels: Sequence[str]) -> None:
         """Learn which label a clip has in a mirror: `phone_left` becomes `phone_right`."""
