@@ -20,6 +20,7 @@ def either_hand(action: str) -> str:
 class Score:
     normal_s: float = 0.0
     flagged_s: float = 0.0
+    flagged_as_talking_s: float = 0.0
     called_normal_s: float = 0.0
     shown: Counter[str] = field(default_factory=Counter)
     found: Counter[str] = field(default_factory=Counter)
@@ -38,6 +39,7 @@ class Score:
             if action == NORMAL:
                 self.normal_s += end_s - start_s
                 self.called_normal_s += seconds[NORMAL]
+                self.flagged_as_talking_s += seconds[REPORTED_APART]
                 self.flagged_s += sum(own_s for name, own_s in seconds.items() if name not in (NORMAL, *NO_ANSWER))
             else:
                 self.shown[action] += 1
@@ -48,8 +50,9 @@ class Score:
         listed = sorted(action for action in self.shown if actions is None or action in actions)
         counted = [action for action in listed if action != REPORTED_APART]
         found, shown = (sum(counts[action] for action in counted) for counts in (self.found, self.shown))
+        talking = f", {self.flagged_as_talking_s / self.normal_s:.1%} as talking" if self.flagged_as_talking_s else ""
         return [
-            f"{self.flagged_s / self.normal_s:.1%} of {self.normal_s:.0f} s",
+            f"{self.flagged_s / self.normal_s:.1%} of {self.normal_s:.0f} s{talking}",
             f"{self.called_normal_s / self.normal_s:.1%}",
             f"{found / shown:.0%} ({found} of {shown})",
             ", ".join(f"{action} {self.found[action]}/{self.shown[action]}" for action in listed),
