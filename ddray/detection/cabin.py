@@ -5,7 +5,7 @@ It is noted while the chunk is decoded for the model, and stored, so that a trip
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache
 from typing import cast
 
 import cv2
@@ -45,6 +45,9 @@ CHANGE_LEVELS = 4
 CHANGED_SHARE = 0.0005
 CLOCK_BAND = 0.12
 """At the top and the bottom, where a recorder's clock ticks on over a frozen picture."""
+SIDEWAYS_DEGREES = 65
+"""Of the spine from the vertical. A reclined driver leans by 30, and one who reaches behind by up to 60."""
+INVERTED_DEGREES = 135
 PROFILE_TORSOS = 0.1
 """How far the nose is beside the ears in a view from the side."""
 
@@ -122,23 +125,25 @@ class CabinWatcher:
             watch = _Watch(self.plan.settings, self.plan.extractors.get(Pose.name))
             plan = replace(self.plan, extractors={**self.plan.extractors, Pose.name: watch})
             found = {name: each.samples for name, each in plan.extract(chunk, {Pose.name, *features}, {}).items()}
-            view = replace(_people_in(chunk, found[Pose.name].times_s, watch.choice), **watch.conditions(chunk))
+            dark, still = watch.dark_and_still(chunk)
+            view = replace(_people_in(chunk, found[Pose.name].times_s, watch.choice), dark=dark, still=still)
         else:
             _, times_s, choice = read_choice(recording.source, info, chunk.number, recording.camera, self.plan.settings)
             rate = self.plan.settings.fps
             rate_hz = info.frame_count / info.duration_s if rate == "all" else rate
             found, view = {Pose.name: Samples(times_s, choice.keypoints, rate_hz)}, _people_in(chunk, times_s, choice)
-        write_table(self.store.file(*self.folder(recording), chunk.file_name), self._columns.to_table([view]))
+        write_table(self.store.file(*self.folder(recording), chunk.file_name), _columns().to_table([view]))
         return Excerpt(chunk.start_s, chunk.end_s, (info.width, info.height), {name: found[name] for name in features})
 
     def view_of(self, recording: Recording) -> CabinView:
         folder = self.folder(recording)
         tables = read_all(read_table, [self.store.file(*folder, chunk.file_name) for chunk in recording.chunks])
-        return CabinView.of_all(self._columns.from_table(pa.concat_tables(tables)))
+        return CabinView.of_all(_columns().from_table(pa.concat_tables(tables)))
 
-    @cached_property
-    def _columns(self) -> Columns[CabinView]:
-        return Columns(CabinView)
+
+@cache
+def _columns() -> Columns[CabinView]:
+    return Columns(CabinView)
 
 
 class _Watch(Extractor):
@@ -177,11 +182,11 @@ class _Watch(Extractor):
         self.choice = self._collector.choose() if self._collector else nobody
         return self.choice.keypoints
 
-    def conditions(self, chunk: Chunk) -> dict[str, Intervals]:
+    def dark_and_still(self, chunk: Chunk) -> tuple[Intervals, Intervals]:
         times_s, is_dark, is_repeat = np.reshape(self._looks, (-1, 3)).T
         # Time is still until a look that repeats. After the last look it goes on as before.
         is_still = np.append(is_repeat[1:], is_repeat[-1:])
-        return {"dark": _times_of(chunk, times_s, is_dark > 0), "still": _times_of(chunk, times_s, is_still > 0)}
+        return _times_of(chunk, times_s, is_dark > 0), _times_of(chunk, times_s, is_still > 0)
 
     def _look(self, frame: Frame) -> None:
         """Compare with the picture at the last change, so that slow movement adds up."""
@@ -211,13 +216,13 @@ def _people_in(chunk: Chunk, times_s: FloatArray, choice: DriverChoice) -> Cabin
     ]
     # A camera is mounted one way for the whole chunk, however the driver bends.
     rightward, downward = np.nansum(upward(choice.keypoints), axis=0)
-    is_sideways, whole = abs(rightward) > 2 * abs(downward), [(chunk.start_s, chunk.end_s)]
+    tilt_degrees, whole = np.degrees(np.arctan2(abs(rightward), -downward)), [(chunk.start_s, chunk.end_s)]
     xs = choice.keypoints[..., 0] / (choice.people[0].size * info.height)
     profile = xs[:, Joint.NOSE] - known_mean(xs[:, [Joint.RIGHT_EAR, Joint.LEFT_EAR]], axis=1)
     return CabinView(
         occupants,
-        upside_down=whole if downward > 0 and not is_sideways else [],
-        sideways=whole if is_sideways else [],
+        upside_down=whole if tilt_degrees > INVERTED_DEGREES else [],
+        sideways=whole if SIDEWAYS_DEGREES < tilt_degrees <= INVERTED_DEGREES else [],
         facing_left_s=total_s(_times_of(chunk, times_s, profile < -PROFILE_TORSOS)),
         facing_right_s=total_s(_times_of(chunk, times_s, profile > PROFILE_TORSOS)),
     )

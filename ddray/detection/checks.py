@@ -84,7 +84,7 @@ def check_cabins(
     mirrored = read([] if model.words else [_mirrored(job, inventory.recordings[path]) for path in sorted(other_way)])
     findings = {TURNED: turned, MIRRORED: mirrored, OTHER_WAY: other_way - mirrored}
 
-    seatings = {}
+    seatings: dict[str, Seating] = {}
     for camera in cameras:
         whole = find_seating([views[path] for path in paths_of(camera.recordings)])
         for paths in (paths_of(trip.recordings) for trip in camera.trips):

@@ -40,6 +40,7 @@ def test_each_camera_has_its_health(tmp_path):
         "frozen": [*phone, *(with_clock(phone[-1], number) for number in range(12))],
         "photo": phone[-1:] * 4,
         "inverted": [image[::-1, ::-1] for image in phone],
+        "lying": [np.rot90(image) for image in phone],
         "dark": [image // 40 for image in drawn(None, 2)],
         "empty": drawn(None, 2),
     }
@@ -51,12 +52,14 @@ def test_each_camera_has_its_health(tmp_path):
         "frozen.mp4": "frozen",
         "photo.mp4": "judged",
         "inverted.mp4": "judged",
+        "lying.mp4": "uncertain",
         "dark.mp4": "dark",
         "empty.mp4": "no_driver",
     }
     lines = camera_lines(found)
-    assert [line.split()[1] for line in lines] == ["dark.mp4:", "empty.mp4:", "frozen.mp4:", "inverted.mp4:"]
-    assert "upside down" in lines[-1]
+    assert [line.split()[1].removesuffix(".mp4:") for line in lines] == sorted(videos.keys() - {"photo"})
+    assert "upside down" in lines[-2]
+    assert "on its side" in lines[-1]
 
     # The folder remembers them when the store does not.
     assert detect(tmp_path, {}, store=tmp_path / "new store").cameras == found.cameras
@@ -82,3 +85,10 @@ def test_a_larger_passenger_loses_no_recording(tmp_path, alone_s):
     else:
         assert spans(found, "a") == [("uncertain", 9, "two people")]
         assert "camera.driver_region" in camera_lines(found)[0]
+
+
+def test_a_real_camera_is_turned_upright(real_data, tmp_path):
+    found = ddray.detect(MODELS / "adf-key-svm", real_data / "troubles/recorders/upside-down.mp4", tmp_path / "out")
+    (camera,) = found.cameras.to_pylist()
+    assert camera["driver_faces"] == "right"
+    assert "were turned" in camera["note"]

@@ -69,6 +69,10 @@ def test_a_larger_passenger_needs_the_region(request, tmp_path, estimator, peopl
         worker.excerpt(path)
 
 
+def test_a_false_face_that_keeps_being_found_is_no_passenger(worker, real_data):
+    assert has_driver(worker.excerpt(real_data / "real-video/v01.mp4")).all()
+
+
 def test_each_group_of_files_has_its_own_mirror_region_and_track(worker, tmp_path):
     images = with_larger_passenger()
     make_video(tmp_path / "cars/a.mp4", images, FPS)
