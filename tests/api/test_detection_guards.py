@@ -63,14 +63,14 @@ def test_a_users_own_files_in_the_output_folder_are_kept(model, video, tmp_path)
 
     ddray.detect(model, video, tmp_path, normal="Fahren", overwrite=True)
     (tmp_path / "detection.json").unlink()  # as when the job is killed while it saves
-    assert ddray.detect(model, video, tmp_path, normal="Fahren").events["action"].to_pylist() == ["uncertain"]
+    assert ddray.detect(model, video, tmp_path, normal="Fahren").events["action"].to_pylist() == ["no_driver"]
 
 
 def test_a_column_that_is_not_read_is_told_of(model, video, tmp_path):
     manifest = write_manifest(tmp_path / "drives.csv", [{"path": video.name, "recorded": "2024-03-01 08:15:00"}])
     notes = ddray.detect(model, manifest, tmp_path / "out", normal="Fahren").info.notes
     assert sum('"recorded"' in note for note in notes) == 1
-    assert any("empty seat" in note for note in notes)
+    assert not any("empty seat" in note for note in notes)
 
 
 def test_scores_are_replaced_only_when_told_to(model, video, tmp_path):

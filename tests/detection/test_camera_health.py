@@ -70,6 +70,7 @@ def test_a_model_without_a_pose_gives_an_empty_seat_no_action(tmp_path):
     assert spans(detect(tmp_path, {"a": passing_shadows}, "phog-rf"), "a") == [("no_driver", 2, None)]
     unchecked = detect(tmp_path, {}, "phog-rf", overwrite=True, config={"detect": {"check_seat": False}})
     assert "no_driver" not in unchecked.events["action"].to_pylist()
+    assert any("empty seat" in note for note in unchecked.info.notes)
 
 
 @pytest.mark.parametrize("alone_s", [0, 6])

@@ -57,14 +57,14 @@ def test_detect_resumes_after_being_killed_and_then_takes_up_new_videos(no_clust
         return ["detect", MODELS / "adf-key-svm", tmp_path / "drives", *no_dashboard, *places]
 
     write_recording(str(tmp_path / "drives/a.mp4"), 0, [("safe_driving", 25), ("phone", 25), ("dashboard", 45)], fps=2)
-    kill_before_writing(faults, detect("killed"), "-0000", after=2)
-    finished = len(files(tmp_path / "killed-store", "**/*-0000?.parquet"))
+    kill_before_writing(faults, detect("killed"), "/windows/", after=2)
+    finished = len(files(tmp_path / "killed-store", "windows/*/*-0000?.parquet"))
     assert finished in (1, 2)
     assert not (tmp_path / "killed/events.csv").exists()
 
     faults.forget()
     run_ddray(*detect("killed"), env=faults.environment)
-    assert len(faults.paths("write", "-0000")) == 4 - finished
+    assert len(faults.paths("write", "/windows/")) == 4 - finished
 
     write_recording(str(tmp_path / "drives/b.mp4"), 1, [("phone", 10)], fps=2)
     faults.forget()
