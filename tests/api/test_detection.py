@@ -80,10 +80,10 @@ def test_a_long_recording_from_any_number_of_workers_to_its_scores(cluster, mode
 
 def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, models, tmp_path):
     model, folder, out, script = models["adf-key-svm"], tmp_path / "drives", tmp_path / "out", SCRIPT[:2]
-    write_recording(str(folder / "5.mp4"), 1, script, fps=5)
+    write_recording(str(folder / "slow.mp4"), 1, script, fps=5)
     ddray.detect(model, folder, out)
     before = stamps(out / "probabilities")
-    write_recording(str(folder / "30.mp4"), 1, script, fps=30)
+    write_recording(str(folder / "fast.mp4"), 1, script, fps=30)
     with write_video(str(folder / "gap.mp4"), 5) as video:
         for number, image in enumerate(draw_frames(1, [("safe_driving", 6)], fps=5)):
             video.write(image, number / 5 + (9 if number >= 15 else 0))
@@ -95,10 +95,10 @@ def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, 
 
     (folder / "broken.mp4").unlink()
     grown = ddray.detect(model, folder, out)
-    assert spans_of(grown, "5.mp4") == spans_of(grown, "30.mp4") == near(script)
+    assert spans_of(grown, "slow.mp4") == spans_of(grown, "fast.mp4") == near(script)
     assert spans_of(grown, "gap.mp4") == near([("safe_driving", 3), (None, 9), ("safe_driving", 3)])
-    shutil.copy(folder / "gap.mp4", folder / "5.mp4")
-    with pytest.raises(ddray.InputError, match=r'have changed.*"5\.mp4"'):
+    shutil.copy(folder / "gap.mp4", folder / "slow.mp4")
+    with pytest.raises(ddray.InputError, match=r'have changed.*"slow\.mp4"'):
         ddray.detect(model, folder, out)
 
 
