@@ -33,7 +33,7 @@ PLAIN_MARGIN = 4.0
 """Past it, a model that has no sentences beside it is believed rather than the baseline."""
 PLAIN_MARGIN_BESIDE_WORDS = 8.0
 CAUTION = 1.5
-"""Log odds for normal driving, when a model takes all actions for equally likely. Less gave over 0.5% of false alarms."""
+"""Log odds for normal driving, when a model takes all actions for equally likely. Set for 0.5% of false alarms."""
 WORD_WEIGHT = 3.0
 """What the sentences add to a label's margin between normal driving and their own threshold."""
 LONE_STRANGENESS = 0.9
