@@ -35,6 +35,6 @@ def mirrored(picture: Image, joints: Joints, random: np.random.Generator) -> tup
 def _moved(picture: Image, joints: Joints, random: np.random.Generator) -> tuple[Image, Joints]:
     height, width = picture.shape[:2]
     tilt = random.uniform(-MOST_TILT_DEGREES, MOST_TILT_DEGREES)
-    warp = cv2.getRotationMatrix2D((width / 2, height / 2), tilt, random.uniform(*ZOOMS))
+    warp = np.asarray(cv2.getRotationMatrix2D((width / 2, height / 2), tilt, random.uniform(*ZOOMS)), np.float64)
     warp[:, 2] += random.uniform(-MOST_SHIFT, MOST_SHIFT, 2) * (width, height)
     return np.asarray(cv2.warpAffine(picture, warp, (width, height)), np.uint8), joints @ warp[:, :2].T + warp[:, 2]
