@@ -167,9 +167,16 @@ class DetectSettings(Section):
     """A change of action must be worth this long at odds of ten to one."""
     min_duration_s: NonNegativeFloat = 1.5
 
+    check_seat: bool = True
+    """Whether a model that needs no pose still has the pose tell an empty seat. Turn it off for depth pictures."""
     still_is_normal: bool = False
     """Whether the time between a `phog` model's motion segments is normal driving, rather than uncertain."""
     rules: tuple[Rule, ...] = ()
+
+
+class PretrainedSettings(Section):
+    actions: dict[str, tuple[Annotated[str, Field(pattern=r"\S")], ...]] = {}
+    """Sentences for each further action. They replace those of a built-in action, and an empty list removes it."""
 
 
 class EvaluationSettings(Section):
@@ -206,6 +213,7 @@ class Settings(ExtractionSettings):
     evaluation: EvaluationSettings = EvaluationSettings()
     segment: SegmentSettings = SegmentSettings()
     detect: DetectSettings = DetectSettings()
+    pretrained: PretrainedSettings = PretrainedSettings()
     cluster: ClusterSettings = ClusterSettings()
 
     _inherited_cameras: tuple[CameraGroup, ...] = ()

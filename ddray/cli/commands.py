@@ -100,7 +100,7 @@ def check(
 def extract(
     input: InputPath,
     features: Annotated[
-        str, Option(metavar="A,B", help="Of pose, motion, vgg16, inception, dinov2 and your own.")
+        str, Option(metavar="A,B", help="Of pose, motion, vgg16, inception, dinov2, siglip and your own.")
     ] = "pose,motion",
     **options: Any,
 ) -> None:
@@ -175,6 +175,7 @@ def train(
     """Choose settings by performer-wise cross-validation, and fit a model on all the clips."""
     training = ddray.train(dataset, out, experiment=experiment, quick=quick, seed=seed, overwrite=overwrite, **options)
     score = training.info.nested_score
+    assert score
     tested = f"{counted(score.clips, 'clip')} of {counted(score.performers, 'performer')}"
     say(f"Saved {experiment} in {training.path}")
     say(f"Accuracy on unseen performers: {score.accuracy:.1%} ({tested})")
@@ -213,12 +214,12 @@ def detect(
     **options: Any,
 ) -> None:
     """Find timed events in long recordings. Over a folder that has grown, it adds the new videos."""
-    from ddray.report.detection_tables import headline, score_rows
+    from ddray.report.detection_tables import camera_lines, headline, score_rows
 
     detection = ddray.detect(
         model, input, out, normal=normal, normal_share=normal_share, truth=truth, overwrite=overwrite, **options
     )
-    for line in headline(detection):
+    for line in (*headline(detection), *camera_lines(detection)):
         say(line)
     for name, value in score_rows(detection.scores) if detection.scores else ():
         say(f"{name}: {value}")

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import astuple, replace
 from typing import Any, Unpack
 
-from ddray import storage
-from ddray.commands.options import JobOptions, input_files, settings_for_model
+from ddray.commands.options import JobOptions, input_files, settings_for_model, settings_from
 from ddray.datasets.dataset import Dataset, Entry, Failure
 from ddray.datasets.forms import read_inputs
 from ddray.datasets.problems import content_problems
+from ddray.detection.cameras import group_cameras
 from ddray.detection.events import Timeline
 from ddray.detection.finder import EventFinder, find_events
 from ddray.detection.folder import (
@@ -18,17 +18,19 @@ from ddray.detection.folder import (
     DETECTION_FILES,
     Detection,
     DetectionInfo,
-    earlier_events,
+    earlier_results,
     events_table,
     write_detection,
     write_probabilities,
 )
+from ddray.detection.health import cameras_table
 from ddray.detection.labels import normal_label
 from ddray.detection.scores import score_events, true_spans, truth_notes
 from ddray.detection.summary import distractions_among, performers_table, videos_table
 from ddray.detection.windows import model_key
 from ddray.errors import InputError, refuse
 from ddray.keys import make_key
+from ddray.models.loading import load_model
 from ddray.models.prediction import inventory_for_model
 from ddray.models.saved import TrainedModel
 from ddray.report.timeline_page import timeline_page
@@ -40,9 +42,9 @@ from ddray.store.recording import Recording
 log = logging.getLogger(__name__)
 
 VERSION = 1
-"""Raise it when the same probabilities give other events."""
+"""Raise it when a folder's earlier events cannot stand beside new ones."""
 SYNTHETIC = "The model was trained on synthetic data. Its events say nothing about real drivers."
-NO_POSE = "The model needs no pose, so it does not notice an empty seat: such time may count as normal or distracted."
+NO_POSE = "detect.check_seat is off and the model needs no pose, so an empty seat may count as normal or distracted."
 
 
 def detect(
@@ -61,7 +63,7 @@ def detect(
     They are scored against the true spans in `truth`, or else against those that `input` lists.
 
     Args:
-        model: A folder made by `train`.
+        model: A folder made by `train`, or `"pretrained"`, which needs no labels.
         input: A video, a folder of videos or OpenPose files, or a data set.
         out: The folder. Over an input that has grown, the new videos are added to it.
         normal: The label of normal driving, if its name does not tell.
@@ -70,7 +72,7 @@ def detect(
         overwrite: Whether a different result at `out` may be replaced.
         **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
     """
-    trained = TrainedModel.load(storage.absolute(model))
+    trained = load_model(model, settings_from(options))
     settings = settings_for_model(trained, options, detect={"normal": normal, "normal_share": normal_share})
     dataset = read_inputs(input, settings.dataset)
     labelled = read_inputs(truth, settings.dataset) if truth else dataset
@@ -87,6 +89,8 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
         mode="json", include={"detect", "segment"} if model.experiment.classifies_movements else {"detect"}
     )
     used["detect"]["normal"] = normal
+    if settings.check_seat:  # Folders of ddray 0.1 do not name it, and can still be added to.
+        del used["detect"]["check_seat"]
     key = make_key(VERSION, model_key(model), model.info.clip_s, model.info.label_shares, used)
     DETECTION.refuse_foreign(out)
     DETECTION.refuse_other(out, key)
@@ -114,20 +118,24 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
             settings=used,
             video_keys={name: keys[path] for path, name in names.items()},
             truth_keys={
-                name: make_key(sorted(map(astuple, spans[path]))) for path, name in names.items() if path in spans
+                name: make_key(sorted(astuple(span)[:4] for span in spans[path]))
+                for path, name in names.items()
+                if path in spans
             },
             content_ids={name: recordings[path].content_id for path, name in names.items()},
             origins=dict(inventory.plan.origins),
             **outcome,
         )
 
-    earlier = earlier_events(out, info_of(recordings, scores=None, failures=[], notes=[]))
+    earlier = earlier_results(out, info_of(recordings, scores=None, failures=[], notes=[]))
     new = {path: recording for path, recording in recordings.items() if timelines[path].video not in earlier}
-    events = {path: earlier[timelines[path].video] for path in recordings if path not in new}
+    events = {path: earlier[timelines[path].video][0] for path in recordings if path not in new}
+    health = {video: own for video, (_, own) in earlier.items()}
     with replacing(out.path, DETECTION.marker_name) as files:
-        for path, found in find_events(job, replace(inventory, recordings=new), model):
+        cameras = group_cameras(recordings, timelines)
+        for path, found, own_health in find_events(job, replace(inventory, recordings=new), model, cameras):
             write_probabilities(files, timelines[path].video, keys[path], found.windows, labels)
-            events[path] = found.events
+            events[path], health[timelines[path].video] = found.events, own_health
         done = [replace(timeline, events=events[path]) for path, timeline in timelines.items() if path in events]
         failed = (path for path in timelines if path not in events)
         failures = [Failure(input=timelines[path].video, reason=inventory.failures[path]) for path in failed]
@@ -137,14 +145,16 @@ def _detect(job: Job, dataset: Dataset, truth: Dataset, model: TrainedModel, out
         spans = {path: own for path, own in spans.items() if path in events}
         notes = [SYNTHETIC] if model.info.synthetic else []
         notes += truth_notes(truth, spans, actions, model.info.performers)
-        notes += [] if model.model.needs_driver else [NO_POSE]
+        notes += [] if model.model.needs_driver or settings.check_seat else [NO_POSE]
         notes += [note for note in truth.notes if note not in dataset.notes]
         for note in notes:
             log.warning("%s", note)
         scores = score_events(((spans[path], events[path]) for path in spans), normal) if spans else None
-        info = info_of(events, scores=scores, failures=failures, notes=[*notes, *dataset.notes, *inventory.warnings])
-        summaries = (table(done, normal, distractions) for table in (videos_table, performers_table))
-        detection = Detection(out.path, info, events_table(done), *summaries)
+        notes += [*dataset.notes, *inventory.warnings]
+        info = info_of(events, scores=scores, failures=failures, notes=notes, health=dict(sorted(health.items())))
+        videos, performers = (table(done, normal, distractions) for table in (videos_table, performers_table))
+        by_camera = cameras_table(cameras, {path: health[timelines[path].video] for path in events})
+        detection = Detection(out.path, info, events_table(done), videos, performers, by_camera)
         write_detection(files, detection, timeline_page(detection, done))
     return detection
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from ddray import storage
 from ddray.datasets.dataset import Failure
 from ddray.detection.events import Event, Timeline, Windows, rows_column
+from ddray.detection.health import VideoHealth
 from ddray.errors import DamagedFileError
 from ddray.extractors.plan import FeatureOrigin
 from ddray.storage.csv_output import csv_bytes
@@ -35,9 +36,10 @@ EVENTS = pa.schema(
         ("performer", pa.string()),
         ("started_at", pa.string()),  # as text, since each recording may have its own time zone
         ("ended_at", pa.string()),
+        ("note", pa.string()),
     ]
 )
-_PLAIN_FILES = ("events.csv", "videos.csv", "performers.csv", "scores.json", PAGE)
+_PLAIN_FILES = ("events.csv", "videos.csv", "performers.csv", "cameras.csv", "scores.json", PAGE)
 DETECTION_FILES = (*_PLAIN_FILES, "events.parquet", DETECTION.marker_name)
 _OWN_FILE = re.compile(r"[0-9a-f]{24}\.parquet")
 
@@ -77,6 +79,7 @@ class DetectionInfo(BaseModel):
     content_ids: dict[str, str] = {}
     origins: dict[str, FeatureOrigin] = {}
     """With `content_ids`, tells why a video's key has changed. ddray 0.1 recorded neither."""
+    health: dict[str, VideoHealth] = {}
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Detection:
     events: pa.Table
     videos: pa.Table
     performers: pa.Table
+    cameras: pa.Table
 
     @property
     def scores(self) -> EventScores | None:
@@ -105,8 +109,8 @@ def events_table(timelines: Iterable[Timeline]) -> pa.Table:
     return pa.Table.from_batches(batches, EVENTS).combine_chunks()
 
 
-def earlier_events(out: Output, now: DetectionInfo) -> dict[str, list[Event]]:
-    """Return the events that `out` already holds, by video. Raise if adding to it would lose any, or its scores."""
+def earlier_results(out: Output, now: DetectionInfo) -> dict[str, tuple[list[Event], VideoHealth]]:
+    """Return the events and health that `out` holds, by video. Raise if adding to it would lose any, or its scores."""
     folder = out.path
     if out.overwrite or DETECTION.read(folder) is None:
         return {}
@@ -124,10 +128,11 @@ def earlier_events(out: Output, now: DetectionInfo) -> dict[str, list[Event]]:
         return {}
     present = _probability_files(folder)
     events = defaultdict(list)
-    for video, *fields in _rows(table.select(EVENTS.names[:5])):
+    names = [name for name in (*EVENTS.names[:5], "note") if name in table.column_names]
+    for video, *fields in _rows(table.select(names)):
         if video in earlier and f"{earlier[video]}.parquet" in present:
             events[video].append(Event(*fields))
-    return dict(events)
+    return {video: (own, info.health.get(video) or VideoHealth.of(own)) for video, own in events.items()}
 
 
 def _how_they_differ(videos: Sequence[str], before: DetectionInfo, now: DetectionInfo) -> str:
@@ -162,6 +167,7 @@ def write_detection(new: Replacement, detection: Detection, page: str) -> None:
         "events": events.select([*EVENTS.names[:5], *given]),
         "videos": detection.videos,
         "performers": detection.performers,
+        "cameras": detection.cameras,
     }
     for name, table in tables.items():
         storage.write_bytes(new.file(f"{name}.csv"), csv_bytes(table.column_names, _rows(table)))
@@ -193,5 +199,5 @@ def _event_rows(timeline: Timeline) -> Iterator[dict[str, Any]]:
             timeline.started_at and (timeline.started_at + timedelta(seconds=time_s)).isoformat(" ", "milliseconds")
             for time_s in times_s
         ]
-        values = timeline.video, *times_s, event.action, event.confidence, timeline.performer, *clock
+        values = timeline.video, *times_s, event.action, event.confidence, timeline.performer, *clock, event.note
         yield dict(zip(EVENTS.names, values, strict=True))

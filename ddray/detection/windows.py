@@ -1,7 +1,7 @@
 """One chunk extracted and classified step by step. Detection keeps only its probabilities."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from ddray import storage
-from ddray.arrays import BoolArray, FloatArray
-from ddray.descriptors.catalogue import describe, descriptors_of
+from ddray.arrays import BoolArray, FloatArray, IntArray
+from ddray.descriptors.catalogue import Clip, describe, descriptors_of
+from ddray.descriptors.fusion import LOOKS
 from ddray.descriptors.sequences import frames_with_driver
+from ddray.detection.cabin import CabinWatcher
 from ddray.detection.events import rows_column
 from ddray.detection.smoothing import LEAST_ABSENCE_S
 from ddray.extractors.extraction import store_chunk, work_on_chunks
 from ddray.extractors.inventory import Inventory
-from ddray.extractors.plan import ExtractionPlan
 from ddray.keys import make_key
 from ddray.models.saved import ARRAYS_FILE, TrainedModel
 from ddray.runtime.job import Job
@@ -31,21 +32,25 @@ VERSION = 2
 """Raise it when the same windows get other probabilities, so that stored ones are computed again."""
 DEFAULT_WINDOW_BOUNDS_S = (1.0, 5.0)
 SHORT_WINDOW_S = 1.0
+WORDS_WINDOW_S = 1.5
 FARTHEST_FRAME_S = 1.0
 """Where a step is farther from every frame, the recording has a gap."""
 
 
 def model_key(model: TrainedModel) -> str:
     """Return a key of all that decides the model's answers, wherever its folder lies."""
+    if model.is_pretrained:  # Its arrays differ in the last digits between machines.
+        return make_key(VERSION, model.info.key)
     state = hashlib.sha256(storage.read_bytes(storage.join(model.path, ARRAYS_FILE))).hexdigest()
     versions = [descriptor.fingerprint for descriptor in descriptors_of(model.descriptors)]
     info = model.info
-    return make_key(VERSION, state, versions, info.experiment, info.settings, info.labels, *filter(None, [info.code]))
+    extras = filter(None, [info.code, model.words and model.words.info.key])
+    return make_key(VERSION, state, versions, info.experiment, info.settings, info.labels, *extras)
 
 
 @dataclass(frozen=True)
 class WindowPlan:
-    model_path: str
+    model_paths: tuple[str, str | None]
     model_key: str
     step_s: float
     window_s: float
@@ -55,11 +60,12 @@ class WindowPlan:
     @classmethod
     def make(cls, model: TrainedModel, settings: DetectSettings) -> WindowPlan:
         window_s = settings.window_s or float(np.clip(model.info.clip_s, *DEFAULT_WINDOW_BOUNDS_S))
-        return cls(model.path, model_key(model), settings.step_s, window_s)
+        return cls(model.paths, model_key(model), settings.step_s, window_s)
 
     def folder(self, recording: Recording) -> tuple[str, str]:
         """Return where in a store the recording's probabilities lie."""
-        return "windows", make_key(self.model_key, self.step_s, self.window_s, dict(recording.keys))
+        key = make_key(self.model_key, self.step_s, self.window_s, self.keeps_features, dict(recording.keys))
+        return "windows", key
 
 
 def classify_windows(job: Job, inventory: Inventory, windows: WindowPlan, spans: Iterable[Span]) -> None:
@@ -69,28 +75,36 @@ def classify_windows(job: Job, inventory: Inventory, windows: WindowPlan, spans:
     for span in spans:
         names = finished(*windows.folder(span.recording))
         pending += [chunk for chunk in span.chunks if chunk.file_name not in names]
-    work_on_chunks(job, inventory, "Detecting", WindowClassifier(job.store, inventory.plan, windows), pending)
+    work = WindowClassifier(job.store, CabinWatcher.make(job.store, inventory.plan), windows)
+    work_on_chunks(job, inventory, "Detecting", work, pending)
 
 
 @dataclass
 class WindowClassifier:
     store: Store
-    extraction: ExtractionPlan
+    watcher: CabinWatcher
     windows: WindowPlan
 
     @cached_property
     def _model(self) -> TrainedModel:
-        return TrainedModel.load(self.windows.model_path)
+        return TrainedModel.load(*self.windows.model_paths)
 
     def __call__(self, chunk: Chunk) -> None:
         steps = classify_steps(self._model, self._excerpt(chunk), self.windows.step_s, self.windows.window_s)
         write_table(self.store.file(*self.windows.folder(chunk.recording), chunk.file_name), steps)
 
     def _excerpt(self, chunk: Chunk) -> Excerpt:
-        if not self.windows.keeps_features:
-            return self.extraction.excerpt(chunk)
-        store_chunk(self.store, self.extraction, chunk)
-        return self.store.read_excerpt(chunk.recording.span(chunk.start_s, chunk.end_s), chunk.recording.keys)
+        features, span = chunk.recording.keys, chunk.recording.span(chunk.start_s, chunk.end_s)
+        if self.windows.keeps_features:
+            store_chunk(self.store, self.watcher.plan, chunk)
+            return self.store.read_excerpt(span, features)
+        if all(self.store.has(self.store.chunk_file(feature, chunk)) for feature in features):
+            stored = self.store.read_excerpt(span, features)
+            # The watcher brightens dark frames for the pose, so there its pose differs, and all that is made from it.
+            poses = self.watcher.watch(chunk, features.keys() & {"pose"}).samples
+            if all(np.array_equal(poses[name].values, stored.samples[name].values, equal_nan=True) for name in poses):
+                return stored
+        return self.watcher.watch(chunk, features)
 
 
 def classify_steps(model: TrainedModel, excerpt: Excerpt, step_s: float, window_s: float) -> pa.Table:
@@ -106,6 +120,13 @@ def classify_steps(model: TrainedModel, excerpt: Excerpt, step_s: float, window_
         probabilities = np.zeros((count, len(model.info.labels)), np.float32)
         probabilities[is_in_view] = _classify_around(model, excerpt, centres_s[is_in_view], length_s)
         columns[name] = rows_column(probabilities)
+    if model.words:
+        words, familiarity = np.zeros((count, len(model.words.info.labels))), np.zeros((count, 2))
+        clips, window_of_step = _windows(excerpt, centres_s[is_in_view], WORDS_WINDOW_S, [LOOKS])
+        words[is_in_view] = model.words.model.predict_proba(clips)[window_of_step]
+        clips, window_of_step = _windows(excerpt, centres_s[is_in_view], window_s, [LOOKS])
+        familiarity[is_in_view] = model.familiarity(clips)[window_of_step]
+        columns |= {"words": rows_column(words), "familiarity": rows_column(familiarity)}
     return pa.table(columns)
 
 
@@ -131,9 +152,16 @@ def _is_away(pose: Samples, centres_s: FloatArray) -> BoolArray:
 
 
 def _classify_around(model: TrainedModel, excerpt: Excerpt, centres_s: FloatArray, length_s: float) -> FloatArray:
+    clips, window_of_step = _windows(excerpt, centres_s, length_s, model.descriptors)
+    return model.classify(clips)[window_of_step]
+
+
+def _windows(
+    excerpt: Excerpt, centres_s: FloatArray, length_s: float, descriptors: Sequence[str]
+) -> tuple[list[Clip], IntArray]:
     """Windows slide to stay inside the excerpt, so the steps near its ends share one."""
     length_s = min(length_s, excerpt.end_s - excerpt.start_s)
     slid_s = np.clip(centres_s - length_s / 2, excerpt.start_s, excerpt.end_s - length_s)
     starts_s, window_of_step = np.unique(slid_s, return_inverse=True)
-    clips = [describe(excerpt.between(start_s, start_s + length_s), model.descriptors) for start_s in starts_s]
-    return model.classify(clips)[window_of_step]
+    clips = [describe(excerpt.between(start_s, start_s + length_s), descriptors) for start_s in starts_s]
+    return clips, window_of_step

@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import cv2
 import pyarrow.parquet as pq
 import pytest
 
@@ -79,10 +80,10 @@ def test_a_long_recording_from_any_number_of_workers_to_its_scores(cluster, mode
 
 def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, models, tmp_path):
     model, folder, out, script = models["adf-key-svm"], tmp_path / "drives", tmp_path / "out", SCRIPT[:2]
-    write_recording(str(folder / "5.mp4"), 1, script, fps=5)
+    write_recording(str(folder / "slow.mp4"), 1, script, fps=5)
     ddray.detect(model, folder, out)
     before = stamps(out / "probabilities")
-    write_recording(str(folder / "30.mp4"), 1, script, fps=30)
+    write_recording(str(folder / "fast.mp4"), 1, script, fps=30)
     with write_video(str(folder / "gap.mp4"), 5) as video:
         for number, image in enumerate(draw_frames(1, [("safe_driving", 6)], fps=5)):
             video.write(image, number / 5 + (9 if number >= 15 else 0))
@@ -94,10 +95,10 @@ def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, 
 
     (folder / "broken.mp4").unlink()
     grown = ddray.detect(model, folder, out)
-    assert spans_of(grown, "5.mp4") == spans_of(grown, "30.mp4") == near(script)
+    assert spans_of(grown, "slow.mp4") == spans_of(grown, "fast.mp4") == near(script)
     assert spans_of(grown, "gap.mp4") == near([("safe_driving", 3), (None, 9), ("safe_driving", 3)])
-    shutil.copy(folder / "gap.mp4", folder / "5.mp4")
-    with pytest.raises(ddray.InputError, match=r'have changed.*"5\.mp4"'):
+    shutil.copy(folder / "gap.mp4", folder / "slow.mp4")
+    with pytest.raises(ddray.InputError, match=r'have changed.*"slow\.mp4"'):
         ddray.detect(model, folder, out)
 
 
@@ -107,9 +108,23 @@ def test_a_phog_model_classifies_movements_and_stillness_is_not_safe(cluster, mo
     rules = [{"action": "moving", "sequence": [label]} for label in ("safe_driving", "phone", "dashboard")]
     config = {"detect": {"rules": rules, "min_confidence": 0}}
     found = ddray.detect(model, video, tmp_path / "out", config=config)
-    assert spans_of(found, "drive.mp4") == near([("uncertain", 4), ("moving", 3), ("uncertain", 4)])
+    assert spans_of(found, "drive.mp4") == near([(None, 4), ("moving", 3), (None, 4)])
     with pytest.raises(ddray.InputError, match="phog model"):
         ddray.detect(models["adf-key-svm"], video, tmp_path / "refused", config=config)
     with pytest.raises(ddray.InputError, match='Did you mean "phone"'):
         ddray.detect(model, video, tmp_path / "refused", normal="fone")
     assert not (tmp_path / "refused").exists()
+
+
+def test_fusion_judges_drawn_drivers_itself_and_says_when_a_view_is_unfamiliar(cluster, drawn_clips, tmp_path):
+    model, folder = ddray.train(drawn_clips, tmp_path / "model"), tmp_path / "drives"
+    script = [("safe_driving", 8), ("phone", 3), ("safe_driving", 4)]
+    write_recording(str(folder / "drawn.mp4"), 9, script, fps=5)
+    with write_video(str(folder / "lettered.mp4"), 5) as video:
+        for number, image in enumerate(draw_frames(9, script[:1], fps=5)):
+            cv2.putText(image, "TAXI 4711", (5, 40), cv2.FONT_HERSHEY_SIMPLEX, 1.2, (255, 0, 0), 3)
+            video.write(image, number / 5)
+    detection = ddray.detect(model, folder, tmp_path / "out")
+    assert spans_of(detection, "drawn.mp4") == near(script)
+    notes = {(row["video"], row["note"]) for row in detection.events.to_pylist()}
+    assert notes == {("drawn.mp4", None), ("lettered.mp4", "unfamiliar view")}
