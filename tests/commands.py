@@ -6,7 +6,17 @@ import sys
 
 import ray
 
-DDRAY = [sys.executable, "-c", "from ddray.cli.app import main; main()"]
+ALL_ON_RAY = "DDRAY_TEST_ALL_ON_RAY"
+"""With this variable set, stages of a few clips go to Ray's workers as large ones do."""
+_PROGRAM = f"""
+import os
+if {ALL_ON_RAY!r} in os.environ:
+    from ddray.runtime import job
+    job.MOST_TASKS_WITHOUT_RAY = 0
+from ddray.cli.app import main
+main()
+"""
+DDRAY = [sys.executable, "-c", _PROGRAM]
 
 
 def run_ddray(*arguments, **options):

@@ -20,6 +20,7 @@ from ddray.store.recording import Span
 from ddray.store.store import Store, read_all
 
 GROUP_CLIPS = 32
+FOOTAGE_PER_TASK_S = 500
 FOLDER = "clips"
 
 
@@ -38,13 +39,17 @@ def describe_clips(job: Job, spans: Sequence[Span], names: Sequence[str]) -> Des
         ClipGroup(group, [each.names[0] for each, own in files.items() if own[number] not in finished])
         for number, group in enumerate(groups)
     )
-    stage = Stage("Describing", "group", partial(_describe_group, job.store), (ClipGroup, None))
+    stage = Stage("Describing", "group", partial(_describe_group, job.store), (ClipGroup, None), _cost)
     with job.timing("descriptors"):
         for _, outcome in job.map(stage, [group for group in missing if group.names]):
             if isinstance(outcome, Failed):
                 raise DdrayError(f"The descriptors of a group of clips could not be computed: {outcome.reason}")
     paths = {each: tuple(job.store.file(FOLDER, name) for name in own) for each, own in files.items()}
     return DescribedClips(len(spans), {name: own for each, own in paths.items() for name in each.names})
+
+
+def _cost(group: ClipGroup) -> float:
+    return sum(1 + span.end_s - span.start_s for span in group.spans) / FOOTAGE_PER_TASK_S
 
 
 def _file_name(spans: Sequence[Span], descriptor: Descriptor) -> str:

@@ -24,8 +24,8 @@ from ddray.wording import counted
 
 log = logging.getLogger(__name__)
 
-TRIVIAL_TASKS = 0.25
-"""Work that is done before a running cluster could be told of it."""
+MOST_TASKS_WITHOUT_RAY = 1.001
+"""Starting a cluster, or a worker on one, takes longer than one task does."""
 MOST_REPAIRS = 50
 MOST_REPAIRS_OF_ONE_FILE = 2
 
@@ -94,11 +94,9 @@ class Job:
             self.stage_seconds[stage] += time.monotonic() - started
 
     def _needs_ray[Item](self, stage: Stage[Item, Any], items: Sequence[Item]) -> bool:
-        """Starting a cluster takes longer than one task does."""
-        tasks = sum(min(stage.cost(item), 1) for item in items)
-        if self.cluster.is_running:
-            return stage.opens_videos or tasks > TRIVIAL_TASKS
-        return tasks > 1 + 1e-9
+        """Networks always run on a cluster that is there, as its workers may have the GPUs."""
+        is_small = sum(min(stage.cost(item), 1) for item in items) <= MOST_TASKS_WITHOUT_RAY
+        return not is_small or (stage.holds_networks and self.cluster.is_running)
 
     def _outcomes[Item](self, stage: Stage[Item, Any], items: Sequence[Item]) -> Generator[Outcome[Any]]:
         if self._needs_ray(stage, items):

@@ -24,7 +24,7 @@ def test_only_the_other_data_set_is_scored_and_none_of_it_is_learned(cluster, se
     assert len(run.predictions) == 2
     model = MODEL.open(f"{run.path}/models/phog-knn/fold-0", ModelInfo)
     assert (model.performers, model.labels) == (["driver1", "driver2", "driver3"], ["busy", "safe_driving"])
-    assert "scored on" in ddray.render_report(run)
+    assert "and scored on" in " ".join(ddray.render_report(run).split())
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ddray.extractors.weights import cache_folder
 from ddray.runtime.private_cluster import confinement
+from tests.commands import ALL_ON_RAY
 from tests.slow.faults import kill_all
 
 NOTICE_DEATH_SOON = {"health_check_period_ms": 500, "health_check_failure_threshold": 6}
@@ -22,7 +23,7 @@ class Nodes:
         self._environment = {**os.environ, **confinement(), **cache, **environment, "RAY_AUTH_MODE": "token"}
         self.processes = []
         self._address = self._start([], head=True, num_cpus=0, _system_config=NOTICE_DEATH_SOON)
-        self.environment = {**self._environment, "RAY_ADDRESS": self._address}
+        self.environment = {**self._environment, "RAY_ADDRESS": self._address, ALL_ON_RAY: "1"}
         """In which a command runs on the cluster."""
 
     def add(self, cpus=1, gpus=0, inside=()):
