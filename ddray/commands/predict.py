@@ -70,7 +70,8 @@ def predict(
     if not len(result.predictions) and output.holds_file() and overwrite:
         output.refuse_nothing(map(str, result.failures))
     has_spans = any(entry.start_s is not None or entry.end_s is not None for entry in dataset.entries)
-    columns = PREDICTIONS.names[: 5 if has_spans else 3] + (["note"] if trained.words else [])
+    columns = PREDICTIONS.names[: 5 if has_spans else 3]
+    columns += ["note"] if any(result.predictions["note"].to_pylist()) else []
     content = csv_bytes(columns, zip(*(result.predictions[name].to_pylist() for name in columns), strict=True))
     output.refuse_other_file(content, whole=True)
     storage.write_bytes(output.path, content)
