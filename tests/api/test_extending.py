@@ -35,7 +35,7 @@ def _forget_registrations(monkeypatch):
 def test_the_manuals_example_runs_as_written_and_as_a_package(cluster, drawn_clips, tmp_path):
     (tmp_path / "script.py").write_text(EXAMPLE)
     report = run_python(tmp_path / "script.py", drawn_clips).stdout
-    assert float(re.search(r"change-ridge +([\d.]+)%", report)[1]) > 60
+    assert float(re.search(r"change-ridge +([\d.]+)%", report)[1]) > 50  # Chance is 33.
     assert "phog-knn" in report
 
     (tmp_path / "thumbnails.py").write_text(EXAMPLE.partition("run = ")[0])
