@@ -49,7 +49,7 @@ def openpose_worker(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def worker_of_every_feature(tmp_path_factory):
-    return Worker(tmp_path_factory.mktemp("store"), ["pose", "motion", "vgg16", "dinov2"])
+    return Worker(tmp_path_factory.mktemp("store"), ["pose", "motion", "vgg16", "dinov2", "siglip", "siglip-copies"])
 
 
 @pytest.mark.parametrize("estimator", ["worker", "openpose_worker"])
@@ -120,6 +120,8 @@ def test_a_dark_tunnel_has_no_skeleton_and_is_no_movement(worker, tmp_path):
 
 def test_an_empty_seat_has_no_descriptor_that_needs_a_driver(worker_of_every_feature, tmp_path):
     clip = described(worker_of_every_feature.excerpt(make_video(tmp_path / "a.mp4", drawn(0, None, 0.2), FPS).path))
+    looks = [clip.pop(name) for name in ("fusion-looks", "fusion-looks-greyed", "fusion-looks-mirrored")]
+    assert all(np.isfinite(each[:, 0]).all() and np.isnan(each[:, -1]).all() for each in looks)  # a view, but no hands
     assert clip.keys() == {"pose-quality", "mhi", "phog", "vgg16", "fusion-appearance", "fusion-motion"}
     assert_finite(clip)
 
