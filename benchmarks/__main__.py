@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.comparison import COLUMNS, SkippedError
+from benchmarks.comparison import COLUMNS, print_row
 from benchmarks.product import scratch_home
 from benchmarks.rows import backbones, blazepose, detect, motion, openpose, ray_overhead, search, skeleton, workers
-from benchmarks.table import machine, print_header, print_line
+from benchmarks.table import machine, print_header
 from benchmarks.workload import SIZES, Workload
 from ddray.extractors.inference import choose_device
 
@@ -35,11 +35,7 @@ def main() -> None:
         given = options.video, options.dataset, options.model
         workload = Workload(folder, SIZES[options.size], options.precision, options.repeats, *given)
         for name in options.rows:
-            try:
-                for comparison in ROWS[name](workload):
-                    print_line(comparison.cells)
-            except SkippedError as reason:
-                print_line([name, *[""] * (len(COLUMNS) - 3), "skipped", str(reason)])
+            print_row(name, ROWS[name](workload))
 
 
 def _options() -> argparse.Namespace:

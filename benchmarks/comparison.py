@@ -2,11 +2,13 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import cv2
 from threadpoolctl import threadpool_limits
+
+from benchmarks.table import print_line
 
 COLUMNS = ("Work", "Peer", "ddray, s", "Peer, s", "Ratio", "Must", "Goal", "Reached", "Timed")
 
@@ -49,6 +51,14 @@ class Comparison:
         bounds = (f"{sign} {bound:g}" for bound in (self.target.must, self.target.goal))
         times = (f"{seconds:.4g}" for seconds in (self.ddray_s, self.peer_s))
         return [self.work, self.peer, *times, f"{self.ratio:.2f}{unit}", *bounds, self.reached, self.timed]
+
+
+def print_row(name: str, comparisons: Iterable[Comparison]) -> None:
+    try:
+        for comparison in comparisons:
+            print_line(comparison.cells)
+    except SkippedError as reason:
+        print_line([name, *[""] * (len(COLUMNS) - 3), "skipped", str(reason)])
 
 
 def alternate(ddray: Callable[[], float], peer: Callable[[], float], repeats: int) -> tuple[float, float]:

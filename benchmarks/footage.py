@@ -29,9 +29,21 @@ def write_clip(path: Path, frames: int, size: tuple[int, int] | None = None, vid
     return path
 
 
-def write_loop(path: Path, clip: Path, least_s: float) -> Path:
+def write_dashcam_clip(path: Path, frames: int, video: Path | None = None) -> Path:
+    """The same at 1080p and 8 Mbit/s, with a keyframe each second and no B-frames."""
+    options = {"preset": "veryfast", "bf": "0", "g": str(FPS), "b": "8M", "maxrate": "8M", "bufsize": "8M"}
+    with av.open(path, "w") as target:
+        stream = target.add_stream("libx264", FPS, options, width=1920, height=1080, pix_fmt="yuv420p")
+        for image in islice(_endless(video), frames):
+            target.mux(stream.encode(av.VideoFrame.from_ndarray(cv2.resize(image, (1920, 1080)), "rgb24")))
+        target.mux(stream.encode())
+    return path
+
+
+def write_loop(path: Path, clip: Path, least_s: float, title: str = "") -> Path:
     """Join whole copies of `clip` until they last `least_s`. Nothing is encoded, so an hour takes seconds."""
     with av.open(clip) as source, av.open(path, "w") as target:
+        target.metadata["title"] = title
         original = source.streams.video[0]
         stream = target.add_stream_from_template(original)
         assert original.time_base

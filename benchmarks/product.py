@@ -23,10 +23,12 @@ DDRAY = Path(sysconfig.get_path("scripts"), "ddray")
 
 
 @contextmanager
-def scratch_home() -> Iterator[Path]:
+def scratch_home(hides_gpus: bool = True) -> Iterator[Path]:
     """Yield a temporary folder, and keep this process off the user's own store, runs, cluster and GPUs for good."""
     with tempfile.TemporaryDirectory(prefix="ddray-benchmark-") as folder:
-        os.environ.update(DDRAY_HOME=folder, RAY_ADDRESS="local", CUDA_VISIBLE_DEVICES="")
+        os.environ.update(DDRAY_HOME=folder, RAY_ADDRESS="local")
+        if hides_gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         yield Path(folder)
 
 

@@ -197,7 +197,9 @@ class ClusterSettings(Section):
     workers: PositiveInt | None = None
     """By default, one per CPU."""
     gpus_per_worker: Annotated[float, Field(ge=0, le=1)] | None = None
-    """By default, half a GPU when the cluster has any."""
+    """By default a whole GPU for a GPU worker, and half for a worker that runs a user's own GPU extractor."""
+    gpu_workers: PositiveInt | None = None
+    """By default, as many as the cluster's GPUs hold."""
     dashboard: bool = True
     stall_s: PositiveFloat = 120.0
     """How long a decoder may take over one frame before its worker is ended."""

@@ -1,4 +1,6 @@
+import multiprocessing
 import os
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -61,3 +63,17 @@ def drawn_clips(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drawn")
     write_demo_dataset(str(folder), drivers=4, actions=("safe_driving", "phone", "dashboard"))
     return folder
+
+
+@pytest.fixture(scope="session")
+def _gpu_process():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        yield process
+
+
+@pytest.fixture
+def gpu_worker(_gpu_process, monkeypatch):
+    """Networks for a GPU go to a GPU worker's code, on JAX and the CPU. Keras has one backend in a process."""
+    from tests.gpu_worker import ask
+
+    monkeypatch.setattr("ddray.extractors.gpu.ask_parent", lambda request: _gpu_process.submit(ask, request).result())

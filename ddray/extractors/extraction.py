@@ -82,7 +82,8 @@ def work_on_chunks(
         cost=lambda chunk: (chunk.end_s - chunk.start_s) / CHUNK_S,
         opens_videos=True,
         holds_networks=True,
-        gpus_per_worker=job.cluster.gpus_per_worker if chunks and inventory.plan.uses_gpu else 0,
+        gpus_per_worker=_own_gpu_share(job, inventory.plan) if chunks else 0,
+        asks_gpu_workers=inventory.plan.asks_gpu_workers,
     )
     metrics, groups = _VideoMetrics(name, inventory, chunks), list(copies.values())
     while groups:
@@ -98,6 +99,13 @@ def work_on_chunks(
                 for chunk in (done, *others_of[id(done)]):
                     metrics.count(chunk)
             metrics.publish()
+    job.gpu_workers.close()  # What follows needs no GPU, and may take long.
+
+
+def _own_gpu_share(job: Job, plan: ExtractionPlan) -> float:
+    if not plan.holds_gpu:
+        return 0
+    return job.cluster.gpus_per_worker * (1 - job.gpu_workers.share * plan.asks_gpu_workers)
 
 
 def if_unchanged(work: Callable[[Chunk], None], chunk: Chunk) -> None:

@@ -1,6 +1,5 @@
-"""The one switch between OpenVINO on a CPU and TensorFlow on a GPU. Each is imported only when it is used."""
+"""The one switch between OpenVINO on a CPU and JAX on a GPU. Each is imported only when it is used."""
 
-import contextlib
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import numpy as np
 
 from ddray.arrays import Array
 from ddray.errors import InputError, WeightsError
+from ddray.extractors.gpu import Reduction, on_gpu_workers
 from ddray.extractors.weights import cached
 from ddray.keys import make_key
 
@@ -30,15 +30,15 @@ BATCH_SIZE = 32
 @dataclass(frozen=True, slots=True)
 class Device:
     kind: Literal["cpu", "gpu"] = "cpu"
-    precision: Literal["f32", "bf16", "int8"] = "f32"
+    precision: Literal["f32", "f16", "bf16", "int8"] = "f32"
     """With int8, only the heaviest layers use it, and the rest bf16."""
     threads: int = 1
 
 
 def choose_device(precision: Literal["auto", "f32", "bf16"], gpu: bool, bears_int8: bool = False) -> Device:
-    """Resolve "auto" to the fastest that this machine's CPU and the network allow. A GPU always computes in f32."""
+    """Resolve "auto" to the fastest that the GPU, or this machine's CPU and the network, allow."""
     if gpu:
-        return Device("gpu", "f32")
+        return Device("gpu", "f16" if precision == "auto" else precision)
     if precision != "auto":
         return Device("cpu", precision)
     if not cpu_has_bf16():
@@ -56,10 +56,8 @@ def cpu_has_bf16() -> bool:
 def load_graph(path: Path, device: Device, input_shape: Shape, outputs: Sequence[str]) -> Network:
     """Load a TFLite file or a frozen TensorFlow graph that has one input, to compute only the named outputs.
 
-    TFLite networks are too small to gain from a GPU, and always run on the CPU.
+    These always run on the CPU.
     """
-    if device.kind == "gpu" and path.suffix != ".tflite":
-        return _on_tensorflow(_read_frozen_graph(path, outputs), input_shape)
     import openvino as ov
 
     try:
@@ -77,13 +75,19 @@ def load_graph(path: Path, device: Device, input_shape: Shape, outputs: Sequence
     return _on_openvino(model, device)
 
 
-def load_keras(key: str, build: Callable[[], keras.Model], input_shape: Shape, device: Device) -> Network:
+def load_keras(
+    key: str,
+    build: Callable[[], keras.Model],
+    input_shape: Shape,
+    device: Device,
+    reduce_on_gpu: Reduction | None = None,
+) -> Network:
     """Load the Keras model that `build` makes. `key` must change whenever its layers or weights do.
 
     For a CPU the model is converted once per machine, so later workers neither call `build` nor import TensorFlow.
     """
     if device.kind == "gpu":
-        return _on_tensorflow(_inference_function(build), input_shape)
+        return on_gpu_workers(key, build, input_shape, device.precision, reduce_on_gpu)
     import openvino as ov
 
     in_int8 = device.precision == "int8"
@@ -136,45 +140,11 @@ def _convert(build: Callable[[], keras.Model], input_shape: Shape, in_int8: bool
             archive.write(Path(folder, name), name)
 
 
-def _on_tensorflow(function: Callable[[Any], list[Any]], input_shape: Shape) -> Network:
-    tf = _import_tensorflow()
-    traced = tf.function(function, input_signature=[tf.TensorSpec([None, *input_shape])])
-
-    def run(batch: Array) -> list[Array]:
-        parts = np.split(batch, range(BATCH_SIZE, len(batch), BATCH_SIZE))
-        results = [traced(tf.cast(part, tf.float32)) for part in parts]
-        return [np.concatenate(output) for output in zip(*results, strict=True)]
-
-    return run
-
-
 def _inference_function(build: Callable[[], keras.Model]) -> Callable[[Any], list[Any]]:
-    tf = _import_tensorflow()
-    model = build()
-    return lambda batch: tf.nest.flatten(model(batch, training=False))
-
-
-def _read_frozen_graph(path: Path, outputs: Sequence[str]) -> Callable[[Any], list[Any]]:
-    tf = _import_tensorflow()
-    from google.protobuf.message import DecodeError
-
-    try:
-        graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
-        (source,) = (f"{node.name}:0" for node in graph.node if node.op == "Placeholder")
-        imported = tf.compat.v1.wrap_function(lambda: tf.graph_util.import_graph_def(graph, name=""), [])
-        return imported.prune(source, [name if ":" in name else f"{name}:0" for name in outputs])
-    except (DecodeError, KeyError, ValueError) as error:
-        raise _not_the_network(path, outputs) from error
-
-
-def _import_tensorflow() -> Any:
     import tensorflow as tf
 
-    # By default one process takes a GPU's whole memory, and workers share GPUs.
-    for gpu in tf.config.list_physical_devices("GPU"):
-        with contextlib.suppress(RuntimeError):  # too late: this process already uses the GPU
-            tf.config.experimental.set_memory_growth(gpu, True)
-    return tf
+    model = build()
+    return lambda batch: tf.nest.flatten(model(batch, training=False))
 
 
 def _not_the_network(path: Path, outputs: Sequence[str]) -> WeightsError:

@@ -8,8 +8,10 @@ from functools import cache, partial
 
 from ddray.datasets.dataset import Dataset, Entry, Failure
 from ddray.datasets.problems import content_problems
+from ddray.extractors.gpu import why_unusable
 from ddray.extractors.openpose.json_files import probe_json
 from ddray.extractors.plan import ExtractionPlan, extractors_for
+from ddray.extractors.protocol import Extractor, NetworkExtractor
 from ddray.keys import make_key
 from ddray.runtime.isolation import deadline
 from ddray.runtime.job import Job
@@ -97,8 +99,9 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
     job.require_shared(f"the input {dataset.path}", [(each.parts or [each.path])[0] for each in sources])
     stage = Stage("Reading", "file", partial(identify, settings), (Source, Identity), _cost, opens_videos=True)
     job.expect(stage, sources, __name__)
-    gpu = any(kind.can_use_gpu(settings) for kind in kinds) and job.cluster.gpus_per_worker > 0
-    plan = ExtractionPlan.make(settings, (kind.name for kind in kinds), any(each.has_pictures for each in sources), gpu)
+    has_pictures = any(each.has_pictures for each in sources)
+    on_gpu = _features_on_gpu(job, kinds) if has_pictures else []
+    plan = ExtractionPlan.make(settings, (kind.name for kind in kinds), has_pictures, on_gpu)
 
     @cache
     def shared(camera: Camera, has_pictures: bool) -> tuple[Camera, dict[str, str]]:
@@ -118,6 +121,16 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
     if kinds:  # `ddray check` has them among its results.
         _warn([*dataset.notes, *inventory.warnings])
     return inventory
+
+
+def _features_on_gpu(job: Job, kinds: Sequence[type[Extractor]]) -> list[str]:
+    """It is settled before any work, as it decides their keys. A user's extractor sees to its own runtime."""
+    able = [kind for kind in kinds if kind.can_use_gpu(job.settings)]
+    if not (able and job.cluster.gpus_per_worker):
+        return []
+    users = [kind for kind in able if not issubclass(kind, NetworkExtractor)]
+    is_usable = users == able or job.gpu_workers.start(why_unusable, are_beside_workers=bool(users))
+    return [kind.name for kind in (able if is_usable else users)]
 
 
 def identify(settings: Settings, source: Source) -> Identity:

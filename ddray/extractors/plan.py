@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ddray.arrays import Array, IntArray
 from ddray.errors import DdrayError
 from ddray.extractors.pose import KeypointFiles
-from ddray.extractors.protocol import EXTRACTORS, Extractor
+from ddray.extractors.protocol import EXTRACTORS, Extractor, NetworkExtractor
 from ddray.keys import make_key
 from ddray.runtime.isolation import watched
 from ddray.settings import Camera, Settings
@@ -56,24 +56,33 @@ class ExtractionPlan:
     origins: Mapping[str, FeatureOrigin]
 
     @classmethod
-    def make(cls, settings: Settings, features: Iterable[str], has_pictures: bool = True, gpu: bool = False) -> Self:
+    def make(
+        cls, settings: Settings, features: Iterable[str], has_pictures: bool = True, on_gpu: Collection[str] = ()
+    ) -> Self:
         """Fetch the weights that are needed, so that missing ones stop the job before any work does."""
         kinds = extractors_for(features)
         extractors = {
-            kind.name: kind(settings, kind.device_for(settings, gpu and kind.can_use_gpu(settings)))
+            kind.name: kind(settings, kind.device_for(settings, kind.name in on_gpu))
             for kind in (kinds if has_pictures else ())
         }
         origins = {
-            name: FeatureOrigin(
-                fingerprint=each.fingerprint(), precision=each.device.precision if each.device else None
-            )
+            name: FeatureOrigin(fingerprint=each.fingerprint(), precision=each.precision)
             for name, each in extractors.items()
         }
         return cls(settings, tuple(kind.name for kind in kinds), extractors, origins)
 
     @property
-    def uses_gpu(self) -> bool:
-        return any(each.device and each.device.kind == "gpu" for each in self.extractors.values())
+    def asks_gpu_workers(self) -> bool:
+        return any(isinstance(each, NetworkExtractor) for each in self._on_gpu)
+
+    @property
+    def holds_gpu(self) -> bool:
+        """Whether a user's extractor needs a GPU in the process that decodes."""
+        return any(not isinstance(each, NetworkExtractor) for each in self._on_gpu)
+
+    @property
+    def _on_gpu(self) -> list[Extractor]:
+        return [each for each in self.extractors.values() if each.device and each.device.kind == "gpu"]
 
     def identities(self, camera: Camera, has_pictures: bool = True) -> dict[str, dict[str, Any]]:
         """Return, for each feature that such a recording gives, all that decides its values but the content."""
@@ -82,8 +91,8 @@ class ExtractionPlan:
         for name, extractor in (self.extractors if has_pictures else files).items():
             identity = {"feature": name, "decoding": DECODING_VERSION, **extractor.identity(camera)}
             identity["algorithm"] = self.origins[name].fingerprint if has_pictures else extractor.fingerprint()
-            if extractor.device:
-                identity["precision"] = extractor.device.precision
+            if extractor.precision:
+                identity["precision"] = extractor.precision
             if extractor.needs:
                 identity[extractor.needs] = make_key(identities[extractor.needs])
             if digest := EXTRACTORS.digest(name):
@@ -114,7 +123,7 @@ class ExtractionPlan:
         decoded = decode_sampled(recording.source, recording.camera, recording.info, chunk.number, rates, among)
         frames = watched(decoded, self.settings.cluster.stall_s)
         indices, times_s = defaultdict(list), defaultdict(list)
-        for frame, wanted_by in _read_ahead(frames) if self.uses_gpu else frames:
+        for frame, wanted_by in _read_ahead(frames) if self._on_gpu else frames:
             for name in wanted_by & wanted.keys():
                 with EXTRACTORS.blaming(name):
                     collectors[name].add(wanted[name].picture(frame))
@@ -147,7 +156,7 @@ def _extracted(extractor: Extractor, chunk: Chunk, frames: Any, times_s: Any, va
 
 
 def _read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
-    """Decode in a thread of its own, so that a GPU does not wait for frames."""
+    """Decode in a thread of its own, so that the core does not wait for a GPU."""
     with ThreadPoolExecutor(max_workers=1) as reader:
         coming = deque(reader.submit(next, items, None) for _ in range(READ_AHEAD_FRAMES))
         while (item := coming.popleft().result()) is not None:

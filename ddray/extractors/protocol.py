@@ -77,6 +77,11 @@ class Extractor:
         return Device("gpu") if gpu else None
 
     @property
+    def precision(self) -> str | None:
+        """As its key in the store has it."""
+        return self.device.precision if self.device else None
+
+    @property
     def rate(self) -> Rate:
         return self.settings.fps
 
@@ -146,3 +151,7 @@ class NetworkExtractor(Extractor):
     @classmethod
     def device_for(cls, settings: ExtractionSettings, gpu: bool) -> Device:
         return choose_device(settings.precision, gpu, cls.bears_int8)
+
+    @property
+    def precision(self) -> str:
+        return f"gpu-{self.device.precision}" if self.device.kind == "gpu" else self.device.precision

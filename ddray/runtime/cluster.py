@@ -50,8 +50,11 @@ class Cluster:
 
     @property
     def gpus_per_worker(self) -> float:
+        """For a worker whose own code uses a GPU. It is 0 if the job is to use none."""
         if self.settings.gpus_per_worker is not None:
             return self.settings.gpus_per_worker
+        if self.settings.gpu_workers:
+            return DEFAULT_GPU_SHARE
         if not self.is_running and not shutil.which("nvidia-smi"):
             return 0
         self.require_worker()  # The first machine that a bare head is given may have GPUs.

@@ -14,8 +14,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
 from typing import IO, Any, cast
@@ -28,7 +28,15 @@ _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serv
 _DIED = (EOFError, OSError, pickle.UnpicklingError)
 _STDERR = 2
 
-_is_child = False
+_answers: IO[bytes] | None = None
+"""In a child, the pipe to its parent."""
+
+type Helper = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class _Question:
+    content: Any
 
 
 class _Child:
@@ -37,9 +45,12 @@ class _Child:
         log = None if is_heard else subprocess.DEVNULL
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
 
-    def ask(self, *request: object) -> Any:
-        _send(request, cast(IO[bytes], self.process.stdin))
-        return pickle.load(cast(IO[bytes], self.process.stdout))
+    def ask(self, *request: object, helper: Helper | None = None) -> Any:
+        requests, answers = cast(IO[bytes], self.process.stdin), cast(IO[bytes], self.process.stdout)
+        _send(request, requests)
+        while isinstance(answer := pickle.load(answers), _Question):
+            _send(attempt(cast(Helper, helper), 0, answer.content), requests)
+        return answer
 
     def end(self) -> None:
         with suppress(OSError), self.process:  # A request may be left in its pipe.
@@ -55,10 +66,10 @@ def start_early(preload: str, is_heard: bool) -> None:
 
 
 class Isolated:
-    """Gives a child one item at a time, so that its death blames one."""
+    """Gives a child one item at a time, so that its death blames one. `helper` answers its `ask_parent`."""
 
-    def __init__(self, stage: str, packed_work: bytes, is_heard: bool) -> None:
-        self._stage, self._packed_work, self._is_heard = stage, packed_work, is_heard
+    def __init__(self, stage: str, packed_work: bytes, is_heard: bool, helper: Helper | None = None) -> None:
+        self._stage, self._packed_work, self._is_heard, self._helper = stage, packed_work, is_heard, helper
         self._child: _Child | None = None
 
     def __call__(self, position: int, item: Any) -> Outcome[Any]:
@@ -70,7 +81,7 @@ class Isolated:
                     child = _take_idle() or _Child(__name__, self._is_heard)
                     child.ask("begin", self._packed_work, dict(os.environ), sys.path)
                 has_started = True
-                outcome, self._child = child.ask("work", position, item), child
+                outcome, self._child = child.ask("work", position, item, helper=self._helper), child
                 return outcome
             except _DIED:
                 continue
@@ -116,9 +127,8 @@ def _end_idle() -> None:
 
 def serve(preload: str) -> None:
     """The child's side."""
-    global _is_child
-    _is_child = True
-    answers = os.fdopen(os.dup(1), "wb")
+    global _answers
+    _answers = answers = os.fdopen(os.dup(1), "wb")
     os.dup2(_STDERR, 1)  # Libraries print.
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     logging.basicConfig()
@@ -143,6 +153,15 @@ def serve(preload: str) -> None:
             _send(answer, answers)
 
 
+def ask_parent(question: Any) -> Any:
+    """Return what the parent's helper answers. A child is no worker of Ray's, and cannot call an actor itself."""
+    _send(_Question(question), cast(IO[bytes], _answers))
+    outcome = pickle.load(sys.stdin.buffer)
+    if error := outcome.exception:
+        raise error
+    return outcome.result
+
+
 def _run(load: Callable[[], Callable[[Any], Any]], item: Any) -> Any:
     """Loading with the first item makes a failure to import come back like any other."""
     return load()(item)
@@ -160,12 +179,14 @@ def _send(message: object, pipe: IO[bytes]) -> None:
     pipe.flush()
 
 
+def deadline(seconds: float) -> AbstractContextManager[None]:
+    """End the child if the block outlasts `seconds`."""
+    return exit_after(seconds) if _answers else nullcontext()
+
+
 @contextmanager
-def deadline(seconds: float) -> Iterator[None]:
-    """End the child if the block outlasts `seconds`. This works while native code holds the interpreter."""
-    if not _is_child:
-        yield
-        return
+def exit_after(seconds: float) -> Iterator[None]:
+    """This works while native code holds the interpreter."""
     faulthandler.dump_traceback_later(seconds, exit=True, file=_STDERR)
     try:
         yield

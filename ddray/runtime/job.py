@@ -13,6 +13,7 @@ from ddray import storage
 from ddray.errors import DamagedFileError, DdrayError, StorageError
 from ddray.offline import environment_kept, silence_libraries
 from ddray.runtime.cluster import Cluster
+from ddray.runtime.gpu_workers import GpuWorkers
 from ddray.runtime.isolation import Isolated, cannot_start, start_early
 from ddray.runtime.progress import progress
 from ddray.runtime.sharing import Landmark, refuse_temporary, require_lasting_output, shared_files, shared_store
@@ -35,6 +36,7 @@ class Job:
     settings: Settings
     store: Store
     cluster: Cluster
+    gpu_workers: GpuWorkers
     landmarks: list[Landmark]
     """What every worker must be able to see."""
     stage_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -100,11 +102,11 @@ class Job:
 
     def _outcomes[Item](self, stage: Stage[Item, Any], items: Sequence[Item]) -> Generator[Outcome[Any]]:
         if self._needs_ray(stage, items):
-            self.cluster.require_worker(stage.gpus_per_worker)
+            self.cluster.require_worker(stage.gpus_per_worker or stage.asks_gpu_workers * self.gpu_workers.share)
             with self._first_worker_checked(stage.name):
                 from ddray.runtime.ray_data import map_on_ray
 
-            return map_on_ray(self.cluster, stage, items, self.landmarks, self.store.file("tries"))
+            return map_on_ray(self.cluster, self.gpu_workers, stage, items, self.landmarks, self.store.file("tries"))
         if stage.opens_videos:
             return Isolated(stage.name, pack(stage.work), log.isEnabledFor(logging.DEBUG)).map(items)
         return (attempt(stage.work, position, item) for position, item in enumerate(items))
@@ -131,10 +133,10 @@ def run_job[Result](settings: Settings, work: Callable[[Job], Result], out: Outp
     store = Store.open(path)
     with environment_kept(), closing(Cluster(settings.cluster)) as cluster:
         silence_libraries()
-        with shared_store(cluster, path) as landmarks:
+        with shared_store(cluster, path) as landmarks, closing(GpuWorkers(cluster)) as gpu_workers:
             if out:
                 require_lasting_output(cluster, out.path)
-            return _run_until_undamaged(Job(settings, store, cluster, landmarks), work)
+            return _run_until_undamaged(Job(settings, store, cluster, gpu_workers, landmarks), work)
 
 
 def _run_until_undamaged[Result](job: Job, work: Callable[[Job], Result]) -> Result:

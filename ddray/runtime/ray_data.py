@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from ddray import storage
 from ddray.errors import DdrayError, VideoError
 from ddray.runtime.cluster import Cluster, quiet
 from ddray.runtime.columns import Columns
+from ddray.runtime.gpu_workers import GpuClient, GpuWorkers
 from ddray.runtime.isolation import Isolated
 from ddray.runtime.sharing import Landmark, require_visible
 from ddray.runtime.stage import GAVE_UP, TRIES, Outcome, Stage, pack
@@ -37,6 +38,7 @@ class _Assignment:
     landmarks: Sequence[Landmark]
     tries: str
     """The start of the paths of notes on the items that were begun after a worker's death."""
+    gpu_actors: Sequence[Any] = ()
 
 
 @cache
@@ -47,7 +49,7 @@ def _columns(item: Any, result: Any) -> tuple[Columns[Numbered[Any]], Columns[Ou
 class _Worker:
     def __init__(self, assignment: _Assignment) -> None:
         self._assignment = assignment
-        self.isolated = Isolated(assignment.stage, assignment.packed_work, is_heard=True)
+        self.isolated = Isolated(assignment.stage, assignment.packed_work, True, GpuClient(assignment.gpu_actors))
         context = ray.get_runtime_context()
         self._has_died = bool(context.get_actor_id()) and context.was_current_actor_reconstructed
 
@@ -77,7 +79,12 @@ class _Worker:
 
 
 def map_on_ray(
-    cluster: Cluster, stage: Stage[Any, Any], items: Sequence[Any], landmarks: Sequence[Landmark], scratch: str
+    cluster: Cluster,
+    gpu_workers: GpuWorkers,
+    stage: Stage[Any, Any],
+    items: Sequence[Any],
+    landmarks: Sequence[Landmark],
+    scratch: str,
 ) -> Generator[Outcome[Any]]:
     """Yield the outcomes in any order. Work is submitted in waves, so that memory does not grow with the job."""
     tries = storage.join(scratch, uuid.uuid4().hex)
@@ -87,6 +94,8 @@ def map_on_ray(
     while tasks:
         size = WAVE_TASKS_PER_WORKER * cluster.worker_count(stage.gpus_per_worker)  # The cluster may have grown.
         wave, tasks = tasks[:size], tasks[size:]
+        if stage.asks_gpu_workers:
+            assignment = replace(assignment, gpu_actors=gpu_workers.actors())
         dataset = _mapped(cluster, stage, assignment, [inputs.to_table(task) for task in wave])
         try:
             with quiet("ray.data"):

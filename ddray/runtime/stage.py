@@ -37,6 +37,9 @@ class Stage[Item, Result]:
     holds_networks: bool = False
     """Such workers are actors, which keep their networks from task to task."""
     gpus_per_worker: float = 0
+    """For work that uses a GPU itself."""
+    asks_gpu_workers: bool = False
+    """Such work sends batches to the job's GPU workers, and runs on every core."""
 
 
 type Config = dict[str, Any]

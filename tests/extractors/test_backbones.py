@@ -26,6 +26,7 @@ def describe(backbone, *pictures):
 
 
 @pytest.mark.parametrize("name", MAP_SHAPES)
+@pytest.mark.usefixtures("gpu_worker")
 def test_features_follow_the_content_and_agree_between_runtimes(name):
     temple, flower = load_sample_image("china.jpg"), load_sample_image("flower.jpg")
     pooled = describe(EXTRACTORS[name](POOLED, Device()), temple, flower, temple[8:, 8:])
@@ -34,11 +35,9 @@ def test_features_follow_the_content_and_agree_between_runtimes(name):
     likeness = np.corrcoef(pooled)
     assert likeness[0, 2] > 0.8 > 0.3 > likeness[0, 1]
 
-    # Without a GPU this is TensorFlow on the CPU: batched, and without Winograd's form.
-    flat = describe(EXTRACTORS[name](FLAT, Device("gpu")), temple, flower)
-    np.testing.assert_allclose(
-        pool_2x2(flat.reshape(2, *MAP_SHAPES[name]).astype(np.float32)).reshape(2, -1), pooled[:2], 2e-3, 1e-3
-    )
+    flat = describe(EXTRACTORS[name](FLAT, Device("gpu", "f16")), temple, flower)
+    halved = pool_2x2(flat.reshape(2, *MAP_SHAPES[name]).astype(np.float32)).reshape(2, -1)
+    assert np.linalg.norm(halved - pooled[:2]) < 0.01 * np.linalg.norm(pooled[:2].astype(np.float32))
 
 
 @pytest.mark.skipif(not cpu_has_bf16(), reason="int8 is only used beside bf16, which this CPU lacks")

@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 from ddray.errors import WeightsError
-from ddray.extractors.inference import BATCH_SIZE, Device, choose_device, load_graph, load_keras
+from ddray.extractors.inference import BATCH_SIZE, Device, load_graph, load_keras
 
 SHAPE = (8, 8, 3)
 BATCH = np.random.default_rng(0).integers(0, 256, (BATCH_SIZE + 3, *SHAPE), np.uint8)
-devices = pytest.mark.parametrize("device", ["cpu", "gpu"])
 
 
 @pytest.fixture(autouse=True)
@@ -26,13 +25,8 @@ def model():
     return keras.Model(source, [keras.layers.Flatten()(maps), maps, keras.layers.Dense(2)(maps)])
 
 
-def test_a_gpu_computes_in_f32():
-    assert choose_device("bf16", gpu=True) == Device("gpu", "f32")
-
-
-@devices
-def test_both_devices_agree_with_keras(model, device):
-    network = load_keras("small", lambda: model, SHAPE, Device(device))
+def test_openvino_agrees_with_keras(model):
+    network = load_keras("small", lambda: model, SHAPE, Device())
     outputs = network(BATCH)
     network(BATCH[::-1])  # must not overwrite them
     for output, expected in zip(outputs, model(BATCH.astype(np.float32)), strict=True):
@@ -54,8 +48,7 @@ assert "tensorflow" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@devices
-def test_a_frozen_graph_gives_the_named_outputs(tmp_path, device):
+def test_a_frozen_graph_gives_the_named_outputs(tmp_path):
     import tensorflow as tf
 
     with tf.Graph().as_default() as graph:
@@ -63,11 +56,11 @@ def test_a_frozen_graph_gives_the_named_outputs(tmp_path, device):
         tf.negative(half, "negated")
     path = tmp_path / "graph.pb"
     path.write_bytes(graph.as_graph_def().SerializeToString())
-    negated, half = load_graph(path, Device(device), SHAPE, ["negated", "half:0"])(BATCH)
+    negated, half = load_graph(path, Device(), SHAPE, ["negated", "half:0"])(BATCH)
     np.testing.assert_allclose(half, BATCH / 2)
     np.testing.assert_allclose(negated, BATCH / -2)
     with pytest.raises(WeightsError, match="absent"):
-        load_graph(path, Device(device), SHAPE, ["absent"])
+        load_graph(path, Device(), SHAPE, ["absent"])
     path.write_bytes(b"not a graph")
     with pytest.raises(WeightsError, match="damaged"):
-        load_graph(path, Device(device), SHAPE, ["half"])
+        load_graph(path, Device(), SHAPE, ["half"])

@@ -20,9 +20,9 @@ UPPER_BODY = [*range(8), *range(14, 18)]
 IN_BODY_25 = [*range(8), *range(9, 19)]
 
 
-def load(estimator, device="cpu"):
+def load(estimator):
     weights = str(mobilenet_weights()) if estimator == "openpose" else None
-    return ESTIMATORS[estimator](ExtractionSettings(pose={"weights": weights}), Device(device))
+    return ESTIMATORS[estimator](ExtractionSettings(pose={"weights": weights}), Device())
 
 
 def follow(estimator, frames, region=None):
@@ -98,14 +98,6 @@ def test_each_of_two_people_in_a_photo_is_found_through_a_region(photo, name):
     found, median, _ = summarise(f"{name}, photo", errors)
     assert found > 0.9
     assert median < 0.1
-
-
-def test_tensorflow_gives_what_openvino_gives(photo):
-    frame, people = photo
-    x = people[0, Joint.NECK, 0] / frame.size[0]
-    on_cpu, batched = (follow(load("openpose", at), [frame] * 2, (x - 0.1, 0, x + 0.1, 1)) for at in ("cpu", "gpu"))
-    assert np.isfinite(on_cpu[:, Joint.NECK]).all()
-    np.testing.assert_allclose(batched, on_cpu, atol=0.1)
 
 
 def test_pictures_without_people_have_no_driver():

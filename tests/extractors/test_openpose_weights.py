@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -109,6 +110,7 @@ except WeightsError as error:
 
 
 @pytest.mark.reference
+@pytest.mark.usefixtures("gpu_worker")
 def test_network_loader_and_limbs_agree_with_controlnet_aux(tmp_path, monkeypatch, pytestconfig):
     from ddray.extractors.inference import load_keras
     from ddray.extractors.openpose.network import build_model
@@ -129,8 +131,8 @@ def test_network_loader_and_limbs_agree_with_controlnet_aux(tmp_path, monkeypatc
     path = tmp_path / "body.safetensors"
     found = []
     for device in ("cpu", "gpu"):
-        model = build_model(read_weights(path), picture.shape, winograd=device == "cpu")
-        maps = load_keras("random", lambda model=model: model, picture.shape, Device(device))(picture[None])[0][0]
+        build = partial(build_model, read_weights(path), picture.shape, winograd=device == "cpu")
+        maps = load_keras("random", build, picture.shape, Device(device))(picture[None])[0][0]
         # It has a ReLU after the last heat maps that CMU's network lacks. No peak is below zero.
         maps[..., :19] = np.maximum(maps[..., :19], 0)
         np.testing.assert_allclose(maps, expected, atol=1e-3 * np.abs(expected).max())

@@ -1,7 +1,7 @@
 """Watching a job's processes from outside, and crashing or holding them at a chosen moment.
 
 The moments are `probe` and `decode` (a video is opened), `write` (a file is about to get its name),
-`start` (of a worker) and `agent` (the start of one of Ray's agents).
+`start` (of a worker), `gpu` (a GPU worker is about to try its GPU) and `agent` (the start of one of Ray's agents).
 """
 
 import json

@@ -1,5 +1,6 @@
 """Clusters that lack a worker, a GPU or the job's files."""
 
+import json
 import shutil
 
 import numpy as np
@@ -7,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from ddray.demo import write_recording
+from ddray.extractors.gpu import JAX_PLATFORM
 from tests.commands import run_ddray
-from tests.mobilenet import mobilenet_weights
 from tests.namespaces import with_own_disk
 from tests.slow.faults import CHEAP, finish, says, started
 from tests.slow.nodes import Nodes
@@ -64,50 +65,58 @@ def test_the_pool_grows_onto_machines_that_join_during_a_stage(nodes, faults, dr
         finish(job)
 
 
-def test_a_bare_head_waits_for_a_gpu_machine_whose_gpu_the_actors_share_and_trials_never_see(
-    nodes, faults, drawn_clips, tmp_path
-):
-    openpose = ["--pose", "openpose", "--pose-weights", mobilenet_weights(), "--fps", 1, "--store", tmp_path / "store"]
-    command = ["eval", drawn_clips, "--experiments", "adf-key-svm,phog-knn", "--quick", *openpose]
+def two_clips(folder):
+    for driver in range(2):
+        write_recording(str(folder / f"clips/{driver}.mp4"), driver, [("phone", 1)], fps=2)
+    return ["extract", folder / "clips", "--features=inception", "--store", folder / "store"]
+
+
+def stored_precision(folder):
+    (settings,) = folder.glob("store/inception/*/settings.json")
+    return json.loads(settings.read_text())["precision"]
+
+
+def test_a_bare_head_waits_for_a_machine_and_uses_all_its_cores_if_its_gpu_is_unusable(nodes, faults, tmp_path):
+    command = two_clips(tmp_path)
     impatient = run_ddray(*command, *config(tmp_path, "cluster: {wait_s: 1}"), env=nodes.environment, expect=1)
     assert "no machine with a CPU for a worker, and gained none in 1 s" in impatient.stderr
 
     decoding = faults.hold("decode")
     with started(*command, env=nodes.environment) as job:
         assert "Waiting up to 900 s" in job.stderr.readline()
-        nodes.add(cpus=3, gpus=1)
+        nodes.add(cpus=2, gpus=2, inside=["env", f"{JAX_PLATFORM}=absent"])
         decoding.wait(job, count=2)
         decoding.release()
-        finish(job)
-    actors = {(event["pid"], event["gpus"]) for event in faults.events("decode")}
-    assert [gpus for _, gpus in actors] == ["0", "0"]  # Half a GPU each, so the third CPU stays free.
-    assert {event["gpus"] for event in faults.events("write", "/fits/") + faults.events("probe")} == {""}
+        assert finish(job).count("ddray[gpu]") == 1
+    assert len({event["pid"] for event in faults.events("gpu")}) == 2
+    assert not stored_precision(tmp_path).startswith("gpu")
 
 
-def test_cnn_actors_share_a_gpu_and_the_job_says_so_while_its_last_one_is_lost(nodes, faults, tmp_path):
-    for driver in range(2):
-        write_recording(str(tmp_path / f"clips/{driver}.mp4"), driver, [("phone", 1)], fps=2)
+def test_every_machine_decodes_for_a_gpu_worker_and_the_job_says_so_while_the_last_is_lost(nodes, faults, tmp_path):
+    command, with_gpu = two_clips(tmp_path), {"gpus": 1, "inside": ["env", f"{JAX_PLATFORM}=cpu"]}
     nodes.add()
-    gpu_machine, decoding = nodes.add(cpus=2, gpus=1), faults.hold("decode")
-    command = ["extract", tmp_path / "clips", "--features=inception", "--store", tmp_path / "store"]
+    gpu_machine, decoding = nodes.add(**with_gpu), faults.hold("decode")
     with started(*command, env=nodes.environment) as job:
         decoding.wait(job, count=2)
         nodes.kill(gpu_machine)
         decoding.release()
-        assert says(job, "no machine with a CPU and 0.5 of a GPU for a worker")
-        nodes.add(gpus=1)
+        assert says(job, "no machine with a CPU and 1 of a GPU for a worker")
+        nodes.add(**with_gpu)
         finish(job)
-    assert {event["gpus"] for event in faults.events("decode")} == {"0"}
+    assert {event["gpus"] for event in faults.events("decode") + faults.events("probe")} == {""}
+    assert list({event["pid"]: event["gpus"] for event in faults.events("gpu")}.values()) == ["0", "0"]
+    assert stored_precision(tmp_path) == "gpu-f16"
     values = np.array(
         [pq.read_table(path)["values"].to_pylist() for path in tmp_path.glob("store/inception/*/*.parquet")]
     )
     assert values.shape[:2] == (2, 2)
     assert np.isfinite(values).all()
+    assert not np.array_equal(*values)
 
 
 def test_a_private_cluster_refuses_gpus_that_it_does_not_have(no_cluster, drawn_clips, tmp_path):
     options = [*config(tmp_path, "cluster: {gpus_per_worker: 1, dashboard: false}"), "--store", tmp_path]
     run_ddray("check", drawn_clips, *options)
-    openpose = ["--pose", "openpose", "--pose-weights", mobilenet_weights()]
-    result = run_ddray("extract", drawn_clips, *openpose, *options, env={"CUDA_VISIBLE_DEVICES": ""}, expect=2)
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    result = run_ddray("extract", drawn_clips, "--features=inception", *options, env=hidden, expect=2)
     assert "set cluster.gpus_per_worker to 0" in result.stderr

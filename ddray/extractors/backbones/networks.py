@@ -24,7 +24,7 @@ def vgg16_map(x: KerasTensor, weights: Mapping[str, FloatArray], winograd: bool)
         for number in block:
             convolve = Convolution(weights[f"features.{number}.weight"], weights[f"features.{number}.bias"])
             x = convolve(x, winograd=winograd)
-        x = ops.max_pool(x, 2, data_format="channels_last")
+        x = ops.max_pool(x, 2, strides=2, data_format="channels_last")
     return x
 
 
@@ -63,7 +63,7 @@ class _Block:
         """Average pooling, then a 1 × 1 unit. They commute, and there are far fewer channels to pool afterwards."""
         folded = self._folded("_pool")
         x = Convolution(folded.kernel, np.zeros_like(folded.bias))(x, relu=False)
-        mean = np.full((3, 3, len(folded.bias), 1), 1 / 9, np.float32)
+        mean = np.full((3, 3, len(folded.bias), 1), 1 / 9, np.float32).astype(x.dtype)
         return ops.relu(ops.depthwise_conv(x, mean, padding="same", data_format="channels_last") + folded.bias)
 
     def _folded(self, name: str) -> Convolution:

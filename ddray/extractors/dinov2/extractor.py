@@ -58,14 +58,14 @@ class Dinov2(NetworkExtractor):
 
     @cached_property
     def network(self) -> Network:
-        def build() -> keras.Model:
-            from safetensors.numpy import load_file
+        return load_keras(make_key(*self.fingerprint()), self._build, (SIDE, SIDE, 3), self.device)
 
-            from ddray.extractors.dinov2 import network
+    def _build(self) -> keras.Model:
+        from safetensors.numpy import load_file
 
-            return network.build(load_file(self.weights_file()), SIDE)
+        from ddray.extractors.dinov2 import network
 
-        return load_keras(make_key(*self.fingerprint()), build, (SIDE, SIDE, 3), self.device)
+        return network.build(load_file(self.weights_file()), SIDE)
 
 
 class DriverViews:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,12 +14,13 @@ from ddray.arrays import Array, Image, Keypoints
 from ddray.errors import WeightsError
 from ddray.extractors.driver import DriverChoice, choose_driver
 from ddray.extractors.inference import Network, load_graph, load_keras
+from ddray.extractors.openpose.candidates import find_candidates, people_among
 from ddray.extractors.openpose.checkpoint import GRAPH_SUFFIX, find_weights, read_weights, require_reader
 from ddray.extractors.openpose.grouping import HEAT_MAPS, LIMBS, find_people
 from ddray.extractors.protocol import Batches, NetworkExtractor, Picture
 from ddray.extractors.weights import sha256_of
 from ddray.keys import make_key
-from ddray.settings import Camera, Region
+from ddray.settings import Camera, ExtractionSettings, Region
 from ddray.video.frame import Frame
 
 if TYPE_CHECKING:
@@ -60,6 +61,11 @@ class Scaling:
 
 
 class OpenPose(NetworkExtractor):
+    @classmethod
+    def can_use_gpu(cls, settings: ExtractionSettings) -> bool:
+        """JAX cannot run a frozen graph."""
+        return not (settings.pose.weights or "").endswith(GRAPH_SUFFIX)
+
     def fingerprint(self) -> list[object]:
         require_reader(self._path)
         return ["openpose", self.version, sha256_of(self._path), self.settings.pose.driver]
@@ -82,7 +88,10 @@ class OpenPose(NetworkExtractor):
     def infer(self, pictures: Array, needed: Array | None = None) -> list[Keypoints]:
         """Return everybody in each of a batch of the network's inputs, in cells."""
         _, height, width, _ = pictures.shape
-        (maps,) = self._network((height, width, 3))(pictures)
+        outputs = self._network((height, width, 3))(pictures)
+        if self.device.kind == "gpu":
+            return [people_among(*candidates) for candidates in zip(*outputs, strict=True)]
+        (maps,) = outputs
         expected = (height // STRIDE, width // STRIDE, HEAT_MAPS + LIMBS.size)
         if maps.shape[1:] != expected:
             raise WeightsError(f'"{self._path}" gives maps of shape {maps.shape[1:]}, and OpenPose\'s are {expected}.')
@@ -92,16 +101,15 @@ class OpenPose(NetworkExtractor):
         if self._path.suffix == GRAPH_SUFFIX:
             return load_graph(self._path, self.device, shape, [GRAPH_OUTPUT])
         winograd = self.device.kind == "cpu" and self.device.precision == "f32"
+        key = make_key("openpose", self.version, sha256_of(self._path), winograd)
+        return load_keras(key, partial(_build, self.settings, shape, winograd), shape, self.device, find_candidates)
 
-        def build() -> keras.Model:
-            weights = read_weights(self._path)
-            from ddray.extractors.openpose.network import build_model
 
-            return build_model(weights, shape, winograd)
+def _build(settings: ExtractionSettings, shape: tuple[int, int, int], winograd: bool) -> keras.Model:
+    weights = read_weights(find_weights(settings))
+    from ddray.extractors.openpose.network import build_model
 
-        return load_keras(
-            make_key("openpose", self.version, sha256_of(self._path), winograd), build, shape, self.device
-        )
+    return build_model(weights, shape, winograd)
 
 
 class Crowd:

@@ -1,6 +1,7 @@
 """From OpenPose's maps to people: the peaks of the heat maps, joined along the affinity fields."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,29 +47,23 @@ class Peaks:
 
 def find_peaks(heat_maps: FloatArray) -> Peaks:
     """Return the local maxima of (rows, columns, 18), by joint and then by falling heat."""
-    rows, columns, _ = heat_maps.shape
     y, x, joints = np.unravel_index(np.flatnonzero(heat_maps > LEAST_HEAT), heat_maps.shape)
-    around_y, around_x = y[:, None] + _DOWN, x[:, None] + _RIGHT
-    inside = (around_y >= 0) & (around_y < rows) & (around_x >= 0) & (around_x < columns)
-    around = heat_maps[around_y % rows, around_x % columns, joints[:, None]] * inside
-    # Of equal neighbours argmax takes the first, so a flat top gives one peak.
-    found = np.flatnonzero(around.argmax(axis=1) == 4)
+    around, inside = neighbourhoods(heat_maps, y, x, joints)
+    found = np.flatnonzero(is_peak(around))
     found = found[np.lexsort((-around[found, 4], joints[found]))]
     found = found[np.arange(len(found)) - np.searchsorted(joints[found], joints[found]) < MOST_PER_JOINT]
-
-    # A peak is a Gaussian, so its logarithm is a parabola whose top the cells on either side give.
-    logs = np.log(np.maximum(around[found], 1e-3))
-    before, centre, after = logs[:, [3, 1]], logs[:, [4]], logs[:, [5, 7]]
-    offsets = (after - before) / np.maximum(2 * (2 * centre - before - after), 1e-6)
-    offsets *= inside[found][:, [3, 1]] & inside[found][:, [5, 7]]
-    return Peaks(joints[found], np.column_stack([x[found], y[found]]) + offsets, around[found, 4])
+    return Peaks(joints[found], tops(y[found], x[found], around[found], inside[found]), around[found, 4])
 
 
 def find_people(maps: FloatArray) -> Keypoints:
     """Return (people, 18, 3) in cells, the most confident first, from (rows, columns, 19 heat maps + 38 fields)."""
     peaks = find_peaks(maps[..., : len(Joint)])
-    limbs, starts, ends = _candidate_limbs(peaks)
-    affinity, supported = _score(maps, limbs, peaks.points[starts], peaks.points[ends])
+    limbs, starts, ends = candidate_limbs(peaks)
+    return group(peaks, starts, ends, *score(maps, limbs, peaks.points[starts], peaks.points[ends]))
+
+
+def group(peaks: Peaks, starts: IntArray, ends: IntArray, affinity: FloatArray, supported: BoolArray) -> Keypoints:
+    """Return the people that the best of these limbs between peaks make."""
     # By affinity alone, a faint peak halfway along a forearm often beats the wrist.
     order = np.lexsort((-(affinity + peaks.heat[starts] + peaks.heat[ends]), ~supported))
     order = order[affinity[order] > LEAST_MEAN_AFFINITY]
@@ -80,20 +75,46 @@ def find_people(maps: FloatArray) -> Keypoints:
     return people[kept[np.argsort(-heat[kept])]]
 
 
-def _candidate_limbs(peaks: Peaks) -> tuple[IntArray, ...]:
+def candidate_limbs(peaks: Peaks) -> tuple[IntArray, ...]:
     is_start, is_end = LIMBS.T[..., None] == peaks.joints
     return np.nonzero(is_start[:, :, None] & is_end[:, None, :])
 
 
-def _score(maps: FloatArray, limbs: IntArray, starts: FloatArray, ends: FloatArray) -> tuple[FloatArray, BoolArray]:
+# The next four take NumPy's arrays, or JAX's on a GPU.
+
+
+def neighbourhoods(heat_maps: Any, y: Any, x: Any, joints: Any) -> tuple[Any, Any]:
+    """Return (cells, 9): the heat in and around each cell, and which of those nine lie inside the map."""
+    rows, columns, _ = heat_maps.shape
+    around_y, around_x = y[:, None] + _DOWN, x[:, None] + _RIGHT
+    inside = (around_y >= 0) & (around_y < rows) & (around_x >= 0) & (around_x < columns)
+    return heat_maps[around_y % rows, around_x % columns, joints[:, None]] * inside, inside
+
+
+def is_peak(around: Any) -> Any:
+    """Of equal neighbours argmax takes the first, so a flat top gives one peak."""
+    return around.argmax(axis=1) == 4
+
+
+def tops(y: Any, x: Any, around: Any, inside: Any) -> Any:
+    """A peak is a Gaussian, so its logarithm is a parabola whose top the cells on either side give."""
+    xp = around.__array_namespace__()
+    logs = xp.log(xp.maximum(around, 1e-3))
+    before, centre, after = logs[:, [3, 1]], logs[:, [4]], logs[:, [5, 7]]
+    offsets = (after - before) / xp.maximum(2 * (2 * centre - before - after), 1e-6)
+    return xp.column_stack([x, y]) + offsets * (inside[:, [3, 1]] & inside[:, [5, 7]])
+
+
+def score(maps: Any, limbs: Any, starts: Any, ends: Any) -> tuple[Any, Any]:
     """Return the mean of each limb's field along it, and whether the field agrees with it nearly all the way."""
+    xp = maps.__array_namespace__()
     spans = ends - starts
-    directions = spans / np.maximum(np.hypot(*spans.T), 1e-6)[:, None]
+    directions = spans / xp.maximum(xp.hypot(*spans.T), 1e-6)[:, None]
     points = starts[:, None] + STEPS * spans[:, None]
-    x, y = np.rint(points).astype(int).transpose(2, 0, 1)
+    x, y = xp.rint(points).astype(int).transpose(2, 0, 1)
     channels = HEAT_MAPS + 2 * limbs[:, None]
     along = maps[y, x, channels] * directions[:, :1] + maps[y, x, channels + 1] * directions[:, 1:]
-    return along.mean(axis=1), (along > LEAST_AFFINITY).mean(axis=1) >= LEAST_SUPPORT
+    return along.mean(axis=1), (along > LEAST_AFFINITY).sum(axis=1) >= round(LEAST_SUPPORT * len(STEPS))
 
 
 def _join(joints: IntArray, owners: IntArray, starts: IntArray, ends: IntArray) -> IntArray:

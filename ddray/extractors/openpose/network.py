@@ -26,7 +26,7 @@ def build_model(weights: Mapping[str, FloatArray], shape: tuple[int, int, int], 
     features = pictures / 256 - 0.5
     for block in FRONT:
         if block is not FRONT[0]:
-            features = ops.max_pool(features, 2, data_format="channels_last")
+            features = ops.max_pool(features, 2, strides=2, data_format="channels_last")
         for name in block:
             features = layer(features, name)
     fields, heat = (branch(features, 1, number) for number in (1, 2))

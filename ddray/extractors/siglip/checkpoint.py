@@ -33,7 +33,11 @@ class Checkpoint:
     def __init__(self, settings: ExtractionSettings) -> None:
         from safetensors import safe_open
 
-        self._file = safe_open(weights_file(settings), "numpy")
+        self._settings, self._file = settings, safe_open(weights_file(settings), "numpy")
+
+    def __reduce__(self) -> tuple[type[Checkpoint], tuple[ExtractionSettings]]:
+        """A GPU worker opens its own machine's copy."""
+        return Checkpoint, (self._settings,)
 
     def __getitem__(self, name: str) -> Array:
         return self._file.get_tensor(name)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -104,11 +104,7 @@ def upper_body_boxes(joints: Joints, size: FloatArray) -> FloatArray:
 
 class ViewEncoder:
     def __init__(self, weights: Checkpoint, device: Device) -> None:
-        def build() -> keras.Model:
-            from ddray.extractors.siglip.towers import image_tower
-
-            return image_tower(weights)
-
+        build = partial(_build, weights)
         self._tower = load_keras(make_key("siglip", VERSION, WEIGHTS_SHA256), build, (SIDE, SIDE, 3), device)
         self._head = PoolingHead(weights)
 
@@ -127,6 +123,12 @@ class ViewEncoder:
             features[batch, : len(VECTORS)] = self._head(patches, np.pad(steered, [(0, 0), (1, 0), (0, 0)]))
             features[batch, len(VECTORS) :] = weights / weights.sum(axis=-1, keepdims=True) @ patches
         return features
+
+
+def _build(weights: Checkpoint) -> keras.Model:
+    from ddray.extractors.siglip.towers import image_tower
+
+    return image_tower(weights)
 
 
 def _log_weights(places: FloatArray, spreads: FloatArray | float) -> FloatArray:

@@ -20,6 +20,8 @@ def _on_audit(event, arguments):
         _happen(Path(frame.f_code.co_filename).stem if frame else "open", str(arguments[0]))
     elif event == "import" and arguments[0] == "ddray.runtime.stage" and "default_worker" in sys.argv[0]:
         _happen("start", "")
+    elif event == "import" and arguments[0] == "jax" and "default_worker" in sys.argv[0]:
+        _happen("gpu", "")
 
 
 def _happen(kind, path):
