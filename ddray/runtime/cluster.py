@@ -99,8 +99,9 @@ class Cluster:
         log.info("%s. Waiting up to %g s for it to grow.", lack, self.settings.wait_s)
         nothing: Any = ray.remote(lambda: None)
         demand = nothing.options(name="Waiting for a machine", num_cpus=1, num_gpus=gpus).remote()
-        ray.wait([demand], timeout=self.settings.wait_s)
-        ray.cancel(demand)
+        _, unmet = ray.wait([demand], timeout=self.settings.wait_s)
+        if unmet:  # Cancelling a task at the moment that it ends aborts this process.
+            ray.cancel(demand)
         if not self._places(gpus):
             raise DdrayError(f"{lack}, and gained none in {self.settings.wait_s:g} s (cluster.wait_s). {advice}")
 

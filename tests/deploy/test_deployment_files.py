@@ -58,7 +58,9 @@ def test_the_launcher_file_is_valid_and_opens_no_port():
     nodes, asked = config["available_node_types"], make_settings(load("jobs/gpu.yaml")).cluster
     assert all(node["node_config"]["SecurityGroupIds"] for node in nodes.values())
     assert "GPU" not in nodes[config["head_node_type"]]["resources"]
-    assert asked.workers * asked.gpus_per_worker == nodes["gpu"]["max_workers"] * nodes["gpu"]["resources"]["GPU"]
+    assert asked.gpu_workers == nodes["gpu"]["max_workers"] * nodes["gpu"]["resources"]["GPU"]
+    # The head's CPU decides the precision, and the sizing table assumes bf16. These families have it.
+    assert all(re.match(r"[mcr]7[ia]\.", nodes[name]["node_config"]["InstanceType"]) for name in ("head", "cpu"))
 
 
 def test_the_rayjob_is_private_and_fits_the_image():
