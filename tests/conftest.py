@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 
@@ -7,6 +8,15 @@ from ddray.offline import silence_libraries
 from tests.needs import missing
 
 silence_libraries()  # before any test imports them
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a cluster, a store or a module's fixtures follow each other in one of xdist's processes."""
+    for item in items:
+        shared = [name for name in ("cluster", "without_ray") if name in item.fixturenames]
+        item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.stem))
+    items.sort(key=lambda item: ("cluster" not in item.fixturenames, "without_ray" not in item.fixturenames))
 
 
 @pytest.fixture(scope="session")
@@ -51,6 +61,16 @@ def cluster(_session_cluster):
 def no_cluster(_session_cluster):
     """For tests that connect to a cluster of their own, or show that none is needed."""
     _session_cluster.close()
+
+
+@pytest.fixture
+def without_ray(no_cluster, monkeypatch):
+    """Works as a small job does, and fits in this process. For tests whose time would go on starting workers."""
+    from ddray.evaluation.study import Study
+    from ddray.runtime import job
+
+    monkeypatch.setattr(job, "MOST_TASKS_WITHOUT_RAY", math.inf)
+    monkeypatch.setattr(Study, "run_fits", lambda study, stage, fits: list(map(study.data.run, fits)))
 
 
 @pytest.fixture(scope="session")

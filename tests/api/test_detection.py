@@ -116,7 +116,7 @@ def test_a_phog_model_classifies_movements_and_stillness_is_not_safe(cluster, mo
     assert not (tmp_path / "refused").exists()
 
 
-def test_fusion_judges_drawn_drivers_itself_and_says_when_a_view_is_unfamiliar(cluster, drawn_clips, tmp_path):
+def test_fusion_judges_drawn_drivers_itself_and_says_when_a_view_is_unfamiliar(without_ray, drawn_clips, tmp_path):
     model, folder = ddray.train(drawn_clips, tmp_path / "model"), tmp_path / "drives"
     script = [("safe_driving", 8), ("phone", 3), ("safe_driving", 4)]
     write_recording(str(folder / "drawn.mp4"), 9, script, fps=5)

@@ -33,7 +33,7 @@ def test_every_clip_is_predicted_once_and_the_number_of_workers_changes_nothing(
     assert ddray.open_run(two.path).predictions.equals(two.predictions)
 
 
-def test_no_test_performer_reaches_a_fit_or_a_choice(cluster, drawn_clips, tmp_path, monkeypatch):
+def test_no_test_performer_reaches_a_fit_or_a_choice(without_ray, drawn_clips, tmp_path, monkeypatch):
     """Watches what each model is really given, with the fits run in this process."""
     seen = {}
     real_fit = KeyframeSvm.fit
@@ -64,7 +64,9 @@ def test_no_test_performer_reaches_a_fit_or_a_choice(cluster, drawn_clips, tmp_p
         assert not (trained | validated) & outer[number // per_fold]
 
 
-def test_other_videos_and_labels_for_a_test_performer_leave_that_folds_models_unchanged(cluster, drawn_clips, tmp_path):
+def test_other_videos_and_labels_for_a_test_performer_leave_that_folds_models_unchanged(
+    without_ray, drawn_clips, tmp_path
+):
     rows = rows_of(drawn_clips)
     changed = [row for row in rows if row["performer"] != "driver1"]
     for number, action in enumerate(["phone", "dashboard"]):
@@ -80,7 +82,7 @@ def test_other_videos_and_labels_for_a_test_performer_leave_that_folds_models_un
             assert all(np.array_equal(before[key], after[key]) for key in before) == (tested == ["driver1"])
 
 
-def test_shuffled_labels_score_near_chance(cluster, tmp_path):
+def test_shuffled_labels_score_near_chance(without_ray, tmp_path):
     write_demo_dataset(str(tmp_path), drivers=5)
     rows, generator = rows_of(tmp_path), np.random.default_rng(0)
     actions = np.concatenate([generator.permutation([row["action"] for row in rows[:8]]) for _ in range(5)])
@@ -89,7 +91,7 @@ def test_shuffled_labels_score_near_chance(cluster, tmp_path):
     assert max(accuracies(run).values()) < 0.3  # Chance is 0.125, and guessing passes 0.3 once in a thousand runs.
 
 
-def test_an_empty_seat_is_an_error_and_an_unreadable_clip_is_listed(cluster, drawn_clips, tmp_path):
+def test_an_empty_seat_is_an_error_and_an_unreadable_clip_is_listed(without_ray, drawn_clips, tmp_path):
     write_recording(str(tmp_path / "empty.mp4"), 0, [(None, 2)])
     (tmp_path / "bad.mp4").write_bytes(b"not a video")
     extra = [{"path": name, "performer": "driver1", "action": "phone"} for name in ("empty.mp4", "bad.mp4")]
@@ -103,7 +105,7 @@ def test_an_empty_seat_is_an_error_and_an_unreadable_clip_is_listed(cluster, dra
     assert svm["accuracy"] <= 12 / 13
 
 
-def test_spans_of_recordings_in_the_data_sets_own_folds_with_the_random_protocols(cluster, tmp_path):
+def test_spans_of_recordings_in_the_data_sets_own_folds_with_the_random_protocols(without_ray, tmp_path):
     script = [("phone", 14), ("dashboard", 14), ("phone", 4)]
     rows = []
     for driver, fold in enumerate(["", "", "a", "b"]):
@@ -127,7 +129,7 @@ def test_a_failed_trial_fails_the_run(cluster, drawn_clips, tmp_path, monkeypatc
     assert not (tmp_path / "run" / "run.json").exists()
 
 
-def test_a_different_run_is_replaced_only_when_asked(cluster, drawn_clips, tmp_path):
+def test_a_different_run_is_replaced_only_when_asked(without_ray, drawn_clips, tmp_path):
     options = {"experiments": "adf-key-svm", "quick": True}
     ddray.evaluate(drawn_clips, tmp_path / "run", **options)
     ddray.evaluate(drawn_clips, tmp_path / "run", **options)

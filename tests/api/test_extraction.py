@@ -46,7 +46,7 @@ def test_a_bad_video_stops_nothing_and_only_changed_videos_are_extracted_again(c
     assert sorted(path.name for path in videos.iterdir()) == sorted(second)
 
 
-def test_a_long_recording_is_stored_in_chunks_with_each_frame_once(cluster, tmp_path):
+def test_a_long_recording_is_stored_in_chunks_with_each_frame_once(without_ray, tmp_path):
     make_video(tmp_path / "long.mp4", numbered_images(650), fps=10)
     ddray.extract(tmp_path / "long.mp4", "motion", store=tmp_path / "store")
     assert len(list(tmp_path.glob("store/motion/*/*.parquet"))) == 3

@@ -45,7 +45,7 @@ def test_camera_settings_merge_with_the_models_key_by_key(tmp_path, config, path
     assert (camera.driver_region, camera.mirror, camera.track) == expected
 
 
-def test_a_model_records_what_made_each_feature(cluster, drawn_clips, tmp_path):
+def test_a_model_records_what_made_each_feature(without_ray, drawn_clips, tmp_path):
     info = ddray.train(drawn_clips, tmp_path / "model", experiment="adf-key-svm", quick=True).info
     assert info.origins["pose"].fingerprint[0] == "blazepose"
     assert info.origins["pose"].precision == ("bf16" if cpu_has_bf16() else "f32")

@@ -17,7 +17,7 @@ def sets(drawn_clips, tmp_path):
     return write_manifest(tmp_path / "a.csv", rows[:9]), write_manifest(tmp_path / "b.csv", other)
 
 
-def test_only_the_other_data_set_is_scored_and_none_of_it_is_learned(cluster, sets):
+def test_only_the_other_data_set_is_scored_and_none_of_it_is_learned(without_ray, sets):
     run = ddray.evaluate(sets[0], test=sets[1], experiments="phog-knn", config={"evaluation": {"labels": LABELS}})
     scored = {(row["protocol"], row["performer"], row["action"]) for row in run.predictions.to_pylist()}
     assert scored == {("performer", "driver4", "safe_driving"), ("performer", "driver4", "busy")}

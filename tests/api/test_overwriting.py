@@ -75,7 +75,7 @@ def test_an_earlier_result_outlasts_a_job_whose_every_input_fails(no_cluster, dr
 
 @pytest.mark.parametrize("command", ["evaluate", "train", "detect"])
 def test_an_earlier_result_outlasts_a_write_that_fails_at_any_file(
-    cluster, drawn_clips, drives, tmp_path, monkeypatch, command
+    without_ray, drawn_clips, drives, tmp_path, monkeypatch, command
 ):
     out = tmp_path / "out"
 

@@ -57,14 +57,14 @@ def test_a_model_reads_only_around_the_part_and_as_detection_does(no_cluster, tm
     assert pq.read_table(tmp_path / "rendered/windows") == pq.read_table(tmp_path / "detected/windows")
 
 
-def test_a_part_across_chunks_has_each_frame_once(cluster, tmp_path):
+def test_a_part_across_chunks_has_each_frame_once(without_ray, tmp_path):
     make_video(tmp_path / "long.mp4", numbered_images(64), fps=2)
     ddray.render(tmp_path / "long.mp4", tmp_path / "out.mp4", start_s=29, end_s=31.5)
     frames = read_frames(tmp_path / "out.mp4")
     assert [(number_of(frame), frame.time_s) for frame in frames] == [(58 + n, n / 2) for n in range(5)]
 
 
-def test_a_model_without_a_normal_label_adds_a_caption(cluster, drawn_clips, drive, tmp_path):
+def test_a_model_without_a_normal_label_adds_a_caption(without_ray, drawn_clips, drive, tmp_path):
     rows = [row for row in rows_of(drawn_clips) if row["action"] != "safe_driving"]
     manifest = write_manifest(tmp_path / "clips.csv", rows)
     ddray.train(manifest, tmp_path / "model", experiment="phog-knn", quick=True)

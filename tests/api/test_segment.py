@@ -120,7 +120,7 @@ def test_workers_cut_across_chunks_and_keep_performers_and_failures(cluster, tmp
     assert [failure.input for failure in found.failures] == ["bad.mp4"]
 
 
-def test_real_gestures_joined_by_still_pauses_are_cut_one_span_each(real_data, cluster, tmp_path):
+def test_real_gestures_joined_by_still_pauses_are_cut_one_span_each(real_data, without_ray, tmp_path):
     half_pause, takes = 30, []
     for path in sorted((real_data / "gestures").glob("PS7A?P1T?.avi")):
         with av.open(path) as container:

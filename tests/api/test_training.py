@@ -8,10 +8,18 @@ from ddray.demo import write_recording
 from tests.manifests import rows_of, write_manifest
 
 
-@pytest.mark.parametrize("experiment", ["fusion", "adf-key-lstm", "phog-rf"])
+@pytest.mark.parametrize("experiment", ["fusion", "phog-rf"])
 def test_a_saved_outer_model_repeats_evaluation_and_training_carries_its_score(
-    cluster, drawn_clips, tmp_path, experiment
+    without_ray, drawn_clips, tmp_path, experiment
 ):
+    evaluate_train_and_predict(drawn_clips, tmp_path, experiment)
+
+
+def test_so_does_a_network_that_ray_train_fits(cluster, drawn_clips, tmp_path):
+    evaluate_train_and_predict(drawn_clips, tmp_path, "adf-key-lstm")
+
+
+def evaluate_train_and_predict(drawn_clips, tmp_path, experiment):
     run = ddray.evaluate(drawn_clips, experiments=experiment, quick=True)
     tested = {row["clip"]: row["probabilities"] for row in run.predictions.to_pylist() if row["fold"] == 0}
     rows = [row for row in rows_of(drawn_clips) if row["performer"] in run.info.test_performers[0]]
@@ -35,7 +43,7 @@ def test_a_saved_outer_model_repeats_evaluation_and_training_carries_its_score(
     assert phone.startswith("phone.mp4,phone,0.") or phone == "phone.mp4,phone,1.0"
 
 
-def test_a_model_refuses_other_extraction_settings_and_a_newer_format(cluster, drawn_clips, tmp_path):
+def test_a_model_refuses_other_extraction_settings_and_a_newer_format(without_ray, drawn_clips, tmp_path):
     model = ddray.train(drawn_clips, tmp_path, experiment="adf-key-svm", quick=True)
     with pytest.raises(ddray.InputError, match=r"trained with fps 10\.0, not 5\.0"):
         ddray.predict(model, drawn_clips, fps=5)
