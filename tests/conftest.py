@@ -70,7 +70,9 @@ def without_ray(no_cluster, monkeypatch):
     from ddray.runtime import job
 
     monkeypatch.setattr(job, "MOST_TASKS_WITHOUT_RAY", math.inf)
-    monkeypatch.setattr(Study, "run_fits", lambda study, stage, fits: list(map(study.data.run, fits)))
+    monkeypatch.setattr(
+        Study, "run_fits", lambda study, stages, _: [study.data.run(fit) for _, fits in stages for fit in fits]
+    )
 
 
 @pytest.fixture(scope="session")

@@ -61,12 +61,11 @@ def evaluate(
 def _evaluate(job: Job, dataset: Dataset, out: Output) -> Run:
     settings = job.settings.evaluation
     study, key, experiments, skipped = open_study(job, dataset, experiments_named(settings.experiments), RUN, out)
-    choices = study.search(experiments, study.outer, settings.save_models)
+    at_random = _random_protocols(study, experiments)
+    choices = study.search_and_score(experiments, study.outer, settings.save_models, [each.fit for each in at_random])
     nested = [Scored("performer", 0, index % len(study.outer), choice.refit) for index, choice in enumerate(choices)]
-    scored = nested + _random_protocols(study, experiments)
-    study.run_fits("Scoring", [each.fit for each in scored])
 
-    predictions = predictions_table(study, scored)
+    predictions = predictions_table(study, nested + at_random)
     tables = predictions, search_table(study, choices), clips_table(study), details_table(study, nested, predictions)
     info = RunInfo(
         key=key,

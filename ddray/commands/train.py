@@ -65,8 +65,8 @@ def _train(job: Job, dataset: Dataset, experiment: Experiment, out: Output) -> T
 
     # The outer folds give the score, exactly as evaluation does and from the same stored fits.
     everything = Split(np.arange(len(study.entries)), np.arange(0))
-    *outer_refits, final = (choice.refit for choice in study.search([experiment], [*study.outer, everything], True))
-    study.run_fits("Scoring", outer_refits if experiment.uses_ray_train else [*outer_refits, final])
+    choices = study.search_and_score([experiment], [*study.outer, everything], keeps_models=True)
+    *outer_refits, final = (choice.refit for choice in choices)
     if not study.data.is_finished(final):
         job.train(experiment.name, partial(_epochs, study.data, final))
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +13,7 @@ from ddray.evaluation.fits import Fit, FitData, FitResult, title_of
 from ddray.evaluation.folds import Split, performer_splits
 from ddray.models.experiment import EXPERIMENTS, Experiment, Point
 from ddray.models.protocol import best_labels
-from ddray.runtime.stage import Config, Scores, Trials
+from ddray.runtime.stage import Config, Round, Scores, Trials
 from ddray.settings import EvaluationSettings
 
 LEAST_PROBABILITY = 1e-6
@@ -70,7 +70,13 @@ def _score(data: FitData, fits: Sequence[Fit], results: Sequence[FitResult]) -> 
     return float(np.mean(best_labels(probabilities) == truth)), float(np.log(likelihoods).mean())
 
 
-def trials_of(name: str, data: FitData, fits: Sequence[Fit], workers: int) -> Trials:
+def trials_of(data: FitData, splits: Iterable[Split], first: Round, later: Iterator[Round]) -> Trials:
+    """The trials may name any of `splits`."""
+    objective = partial(_run_trial, data, {split.name: split for split in splits})
+    return Trials(first, later, objective, lambda config: title_of(config["experiment"], config["settings"]))
+
+
+def round_of(name: str, fits: Sequence[Fit], workers: int) -> Round:
     """A trial is one point of an experiment's grid, fitted and scored on the splits that it names."""
     series = []
     for related in related_fits(fits, workers):
@@ -79,8 +85,7 @@ def trials_of(name: str, data: FitData, fits: Sequence[Fit], workers: int) -> Tr
             config = {"experiment": fit.experiment, "settings": dict(fit.point), "keeps_model": fit.keeps_model}
             configs.setdefault(json.dumps(config), {**config, "splits": []})["splits"].append(fit.split.name)
         series.append(list(configs.values()))
-    objective = partial(_run_trial, data, {fit.split.name: fit.split for fit in fits})
-    return Trials(name, series, objective, len(fits), lambda config: title_of(config["experiment"], config["settings"]))
+    return Round(name, series, len(fits))
 
 
 def _run_trial(data: FitData, splits: Mapping[str, Split], config: Config) -> Iterator[Scores]:

@@ -1,7 +1,7 @@
 """A labelled data set made ready for fitting: what evaluation and training have in common."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ddray.errors import DdrayError, InputError, refuse
 from ddray.evaluation.described import describe_clips
 from ddray.evaluation.fits import Fit, FitData, title_of
 from ddray.evaluation.folds import Split, given_splits, performer_splits
-from ddray.evaluation.search import Choice, Search, choose, trials_of
+from ddray.evaluation.search import Choice, Search, choose, round_of, trials_of
 from ddray.extractors.extraction import extract_clips
 from ddray.extractors.inventory import Inventory, take_inventory
 from ddray.extractors.pose import Pose
@@ -25,7 +25,7 @@ from ddray.models.experiment import EXPERIMENTS, Experiment
 from ddray.models.protocol import best_labels, can_read
 from ddray.models.saved import ModelInfo, NestedScore
 from ddray.runtime.job import Job
-from ddray.runtime.stage import GAVE_UP
+from ddray.runtime.stage import GAVE_UP, Round
 from ddray.settings import ExtractionSettings
 from ddray.storage.output import Output
 from ddray.store.files import FolderKind
@@ -47,20 +47,43 @@ class Study:
     data: FitData
     outer: list[Split]
 
-    def search(self, experiments: Sequence[Experiment], splits: Sequence[Split], keeps_models: bool) -> list[Choice]:
-        """Run the inner fits, and return a choice for each experiment and split. The refits are the caller's to run."""
+    def search_and_score(
+        self, experiments: Sequence[Experiment], splits: Sequence[Split], keeps_models: bool, others: Sequence[Fit] = ()
+    ) -> list[Choice]:
+        """Run the inner fits, then each choice's refit and `others`. Return a choice for each experiment and split.
+
+        A refit that has no test clips and belongs on Ray Train is left to the caller.
+        """
         settings = self.job.settings.evaluation
         searches = [Search.plan(self.data, each, split, settings) for each in experiments for split in splits]
-        self.run_fits("Searching", [fit for search in searches for fit in search.fits])
-        return [choose(self.data, search, keeps_models) for search in searches]
+        inner, choices = [fit for search in searches for fit in search.fits], list[Choice]()
 
-    def run_fits(self, stage: str, fits: Sequence[Fit]) -> None:
-        """Run those of `fits` that the store lacks. Tune is silent about lost trials, so the store decides."""
-        if pending := self._unfinished(fits):
+        def stages() -> Iterator[tuple[str, Sequence[Fit]]]:
+            yield "Searching", inner
+            choices.extend(choose(self.data, search, keeps_models) for search in searches)
+            refits = (choice.refit for choice in choices)
+            on_tune = [fit for fit in refits if len(fit.split.test) or not EXPERIMENTS[fit.experiment].uses_ray_train]
+            yield "Scoring", [*on_tune, *others]
+
+        self.run_fits(stages(), [*splits, *(fit.split for fit in (*inner, *others))])
+        return choices
+
+    def run_fits(self, stages: Iterable[tuple[str, Sequence[Fit]]], splits: Sequence[Split]) -> None:
+        """Run the fits that the store lacks, stage after stage on the same workers. `splits` has those of them all."""
+        rounds = self._rounds(stages)
+        if first := next(rounds, None):
             with self.job.timing("fitting"):
+                self.job.tune(trials_of(self.data, splits, first, rounds))
+        if next(rounds, None):
+            raise DdrayError("Ray Tune ended before its last stage. The same command resumes.")
+
+    def _rounds(self, stages: Iterable[tuple[str, Sequence[Fit]]]) -> Iterator[Round]:
+        """Tune is silent about lost trials, so the store decides whether a round is done."""
+        for name, fits in stages:
+            if pending := self._unfinished(fits):
                 self.job.cluster.require_worker()
-                self.job.tune(trials_of(stage, self.data, pending, self.job.cluster.worker_count()))
-            if lost := self._unfinished(pending):
+                yield round_of(name, pending, self.job.cluster.worker_count())
+            if pending and (lost := self._unfinished(pending)):
                 raise DdrayError(
                     f"{counted(len(lost), 'fit')} did not finish, {title_of(lost[0].experiment, lost[0].point)} among "
                     f"them: {GAVE_UP}. The same command resumes; fewer --workers leaves each more memory."

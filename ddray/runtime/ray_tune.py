@@ -7,8 +7,9 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from contextlib import ExitStack, closing, redirect_stdout
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 from ray import tune
@@ -16,9 +17,9 @@ from ray import tune
 from ddray.errors import DdrayError
 from ddray.offline import environment
 from ddray.runtime.cluster import Cluster, quiet
-from ddray.runtime.progress import Advance, progress
+from ddray.runtime.progress import progress
 from ddray.runtime.sharing import Landmark, require_visible
-from ddray.runtime.stage import TRIES, Config, Outcome, Scores, Trials, pack, unpack
+from ddray.runtime.stage import TRIES, Config, Outcome, Round, Scores, Trials, pack, unpack
 
 log = logging.getLogger(__name__)
 
@@ -58,19 +59,53 @@ class _Trainable(tune.Trainable):
         return {**self._scores, "steps": count, "done": True}
 
 
+class _Rounds(tune.Callback):
+    """Hands out the rounds' series, shows their progress, and keeps the first error."""
+
+    def __init__(self, rounds: Iterator[Round]) -> None:
+        self._rounds, self._shown = rounds, ExitStack()
+        self.error: DdrayError | None = None
+
+    def next_series(self) -> Sequence[Sequence[Config]]:
+        self.close()
+        try:
+            following = None if self.error else next(self._rounds, None)
+        except DdrayError as error:  # Tune must get to end its actors.
+            self.error, following = error, None
+        if following is None:
+            return []
+        self._advance = self._shown.enter_context(
+            progress(following.name, following.step_count, "fit", is_steady=False)
+        )
+        return following.series
+
+    def on_trial_result(self, iteration: int, trials: list, trial: Any, result: dict, **info: Any) -> None:
+        self._advance(result["steps"])
+        self.error = self.error or Outcome[None](0, None, result.get("error"), result.get("message", "")).exception
+
+    def close(self) -> None:
+        self._shown.close()
+
+    def __getstate__(self) -> dict:
+        return {}  # Tune pickles its callbacks, and neither a progress bar nor a generator can be pickled.
+
+
 class _InOrder(tune.search.Searcher):
     """Follows a finished trial with the next of its series, which the actor that has just become free then takes."""
 
-    def __init__(self, series: Sequence[Sequence[Config]]) -> None:
+    def __init__(self, rounds: _Rounds) -> None:
         super().__init__()
-        self._waiting = deque(map(deque, series))
+        self._rounds = rounds
+        self._waiting = deque(map(deque, rounds.next_series()))
         self._running: dict[str, deque[Config]] = {}
 
     def suggest(self, trial_id: str) -> Any:
+        if not self._waiting and not self._running:
+            self._waiting = deque(map(deque, self._rounds.next_series()))
         # With more workers than series left, the longest is shared.
         rest = self._waiting.popleft() if self._waiting else max(self._running.values(), key=len, default=None)
         if not rest:
-            return self.FINISHED
+            return None if self._running else self.FINISHED
         self._running[trial_id] = rest
         config = rest.popleft()
         self._waiting = deque(filter(None, self._waiting))
@@ -82,19 +117,6 @@ class _InOrder(tune.search.Searcher):
 
     def save(self, checkpoint_path: str) -> None:
         """Nothing resumes from Tune's own state."""
-
-
-class _Watcher(tune.Callback):
-    def __init__(self, advance: Advance) -> None:
-        self._advance = advance
-        self.error: DdrayError | None = None
-
-    def on_trial_result(self, iteration: int, trials: list, trial: Any, result: dict, **info: Any) -> None:
-        self._advance(result["steps"])
-        self.error = self.error or Outcome[None](0, None, result.get("error"), result.get("message", "")).exception
-
-    def __getstate__(self) -> dict:
-        return {}  # Tune pickles its callbacks, and a progress bar cannot be pickled.
 
 
 class _StopAtFirstError(tune.Stopper):
@@ -117,32 +139,31 @@ def tune_on_ray(cluster: Cluster, trials: Trials, landmarks: Sequence[Landmark])
     with (
         environment(**TUNE_ENVIRONMENT, TUNE_MAX_PENDING_TRIALS_PG=str(workers)),
         quiet("ray.tune", "ray.air"),
-        progress(trials.name, trials.step_count, "fit", is_steady=False) as advance,
+        closing(_Rounds(chain([trials.first], trials.later))) as rounds,
         tempfile.TemporaryDirectory(prefix="ddray-tune-") as folder,
         redirect_stdout(sys.stderr if verbose else io.StringIO()),  # Tune always prints.
     ):
-        watcher = _Watcher(advance)
         trainable: Any = tune.with_parameters(_Trainable, packed=pack(trials.objective), landmarks=landmarks)
         results = tune.Tuner(
-            type(trials.name, (trainable,), {}),  # The dashboard shows the class's name.
+            type(trials.first.name, (trainable,), {}),  # The dashboard shows the class's name.
             tune_config=tune.TuneConfig(
-                search_alg=_InOrder(trials.series),
-                num_samples=sum(map(len, trials.series)),
+                search_alg=_InOrder(rounds),
+                num_samples=-1,
                 reuse_actors=True,
                 max_concurrent_trials=workers,
                 trial_name_creator=lambda trial, title=trials.title: title(trial.config),  # type: ignore[misc]
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                name=trials.name,
+                name=trials.first.name,
                 storage_path=folder,
                 verbose=int(verbose),
                 stop=_StopAtFirstError(),
-                callbacks=[watcher],
+                callbacks=[rounds],
                 failure_config=tune.FailureConfig(max_failures=TRIES - 1),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-    if watcher.error:
-        raise watcher.error
+    if rounds.error:
+        raise rounds.error
     return results

@@ -45,13 +45,20 @@ type Scores = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Trials:
+class Round:
     name: str
     series: Sequence[Sequence[Config]]
     """The trials of a series have work in common, such as a compiled function, and so follow each other on a worker."""
+    step_count: int
+
+
+@dataclass(frozen=True)
+class Trials:
+    first: Round
+    later: Iterator[Round]
+    """Each is asked for when the one before has ended, and takes over its workers."""
     objective: Callable[[Config], Iterator[Scores]]
     """Yields a trial's scores so far, after each of its steps."""
-    step_count: int
     title: Callable[[Config], str]
 
 

@@ -38,10 +38,10 @@ def test_no_test_performer_reaches_a_fit_or_a_choice(without_ray, drawn_clips, t
     seen = {}
     real_fit = KeyframeSvm.fit
 
-    def run_here(study, stage, fits):
-        for fit in fits:
+    def run_here(study, stages, splits):
+        for stage, fit in ((stage, fit) for stage, fits in stages for fit in fits):
 
-            def watched_fit(model, clips, labels, performers, fit=fit):
+            def watched_fit(model, clips, labels, performers, stage=stage, fit=fit):
                 everything = study.data.clips.load(model.descriptors)
                 owners = {
                     id(clip): performer for clip, performer in zip(everything, study.data.performers, strict=True)

@@ -39,14 +39,16 @@ def test_work_travels_as_typed_columns_and_comes_back_equal():
 
 
 def test_tune_is_given_the_grid_and_told_the_scores(cluster, drawn_clips, tmp_path, monkeypatch):
-    grids, tune = {}, Job.tune
-    monkeypatch.setattr(Job, "tune", lambda job, trials: grids.setdefault(trials.name, tune(job, trials)))
+    results, tune = [], Job.tune
+    monkeypatch.setattr(Job, "tune", lambda job, trials: results.extend(tune(job, trials)))
     run = ddray.evaluate(drawn_clips, experiments="phog-knn", quick=True, seed=11)
-    assert {result.config["settings"]["neighbours"] for result in grids["Searching"]} == {1, 3}
-    assert all(", inner " in name for result in grids["Searching"] for name in result.config["splits"])
+    inner = [result for result in results if all(", inner " in name for name in result.config["splits"])]
+    refits = results[len(inner) :]
+    assert {result.config["settings"]["neighbours"] for result in inner} == {1, 3}
+    assert {result.metrics["pid"] for result in inner} & {result.metrics["pid"] for result in refits}
     right = pa.compute.equal(run.predictions["predicted"], run.predictions["action"]).to_numpy()
     folds = run.predictions["fold"].to_numpy()
-    told = {name: result.metrics["accuracy"] for result in grids["Scoring"] for name in result.config["splits"]}
+    told = {name: result.metrics["accuracy"] for result in refits for name in result.config["splits"]}
     assert told == {f"fold {fold}": right[folds == fold].mean() for fold in range(4)}
 
 
