@@ -12,7 +12,7 @@ RUN apt-get update \
 WORKDIR /opt/ddray
 COPY pyproject.toml constraints.txt README.md ./
 COPY ddray ddray
-# Any of gpu and openpose, with commas. CUDA comes as Python packages, and the driver from the host.
+# Any of gpu and openpose, with commas. They share CUDA 13's Python packages. The driver is the host's: 580 or later.
 ARG EXTRAS=""
 # The launcher's autoscaler needs boto3, in the version that fits s3fs, so the two are resolved together.
 RUN pip install --no-cache-dir --only-binary :all: --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" boto3

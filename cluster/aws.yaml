@@ -25,8 +25,8 @@ available_node_types:
   head:
     resources: {CPU: 2}  # The other two are left to Ray and the job's driver.
     node_config: &node
-      InstanceType: m6i.xlarge
-      ImageId: ami-REPLACE_ME  # Ubuntu with Docker, NVIDIA's driver and its container toolkit.
+      InstanceType: m7a.xlarge  # With bf16 instructions. Its CPU decides the precision for every worker.
+      ImageId: ami-REPLACE_ME  # Ubuntu with Docker, NVIDIA's driver 580 or later and its container toolkit.
       # Keep this on every node type. Without it, the launcher makes a group that opens SSH to every address.
       SecurityGroupIds: [sg-REPLACE_ME]
       # Without this, the launcher gives the head all of EC2 and S3, and the workers no S3 at all.
@@ -41,12 +41,12 @@ available_node_types:
     resources: {CPU: 8}
     node_config:
       <<: *node
-      InstanceType: m6i.2xlarge
+      InstanceType: m7a.2xlarge
       IamInstanceProfile: {Name: REPLACE_ME-worker}
   gpu:
     min_workers: 0
     max_workers: 4
-    resources: {CPU: 4, GPU: 1}
+    resources: {CPU: 0, GPU: 1}  # Its CPU has no bf16, so the other machines decode for it.
     docker:
       worker_image: REPLACE_ME/ddray:gpu
       worker_run_options: [--gpus all]

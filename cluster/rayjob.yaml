@@ -25,6 +25,8 @@ spec:
       template:
         spec:
           serviceAccountName: REPLACE_ME  # With access to the bucket.
+          nodeSelector: &with-bf16  # Such as m7a.2xlarge on AWS. The head's CPU decides the precision for every worker.
+            node.kubernetes.io/instance-type: REPLACE_ME
           containers:
             - name: head
               image: REPLACE_ME/ddray:cpu
@@ -45,6 +47,7 @@ spec:
         template:
           spec:
             serviceAccountName: REPLACE_ME
+            nodeSelector: *with-bf16
             containers:
               - name: worker
                 image: REPLACE_ME/ddray:cpu
@@ -56,7 +59,8 @@ spec:
         replicas: 0
         minReplicas: 0
         maxReplicas: 4
-        rayStartParams: {}
+        rayStartParams:
+          num-cpus: "0"  # Its CPU may have no bf16, so the other pods decode for it.
         template:
           spec:
             serviceAccountName: REPLACE_ME

@@ -105,7 +105,7 @@ def work_on_chunks(
 def _own_gpu_share(job: Job, plan: ExtractionPlan) -> float:
     if not plan.holds_gpu:
         return 0
-    return job.cluster.gpus_per_worker * (1 - job.gpu_workers.share * plan.asks_gpu_workers)
+    return job.cluster.gpus_per_worker * (1 - job.gpu_workers.needs.gpus * plan.asks_gpu_workers)
 
 
 def if_unchanged(work: Callable[[Chunk], None], chunk: Chunk) -> None:

@@ -126,11 +126,11 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
 def _features_on_gpu(job: Job, kinds: Sequence[type[Extractor]]) -> list[str]:
     """It is settled before any work, as it decides their keys. A user's extractor sees to its own runtime."""
     able = [kind for kind in kinds if kind.can_use_gpu(job.settings)]
-    if not (able and job.cluster.gpus_per_worker):
-        return []
-    users = [kind for kind in able if not issubclass(kind, NetworkExtractor)]
-    is_usable = users == able or job.gpu_workers.start(why_unusable, are_beside_workers=bool(users))
-    return [kind.name for kind in (able if is_usable else users)]
+    networks = [kind.name for kind in able if issubclass(kind, NetworkExtractor)]
+    users = [kind.name for kind in able if kind.name not in networks and job.cluster.gpus_per_worker]
+    if networks and job.cluster.offers_gpu_workers and job.gpu_workers.start(why_unusable, bool(users)):
+        return networks + users
+    return users
 
 
 def identify(settings: Settings, source: Source) -> Identity:

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -36,12 +37,29 @@ WORKER_ENVIRONMENT = {
 }
 
 
+@dataclass(frozen=True)
+class Needs:
+    """Of one worker, on one machine. Its share is of one GPU."""
+
+    cpus: int = 1
+    gpus: float = 0
+
+    def places_in(self, resources: dict[str, float]) -> int:
+        by_gpus = [resources.get("GPU", 0) * int(1 / self.gpus)] if self.gpus else []
+        return int(min(by_gpus + [resources.get("CPU", 0)] * self.cpus))
+
+    @property
+    def lack(self) -> str:
+        needed = f"a CPU{f' and {self.gpus:g} of a GPU' if self.gpus else ''}" if self.cpus else "a GPU"
+        return f"The cluster has no machine with {needed} for a worker"
+
+
 class Cluster:
     def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
         self._is_private = False
         self._opened = ExitStack()
-        self._watch: MachineWatch | None = None
+        self._watches: list[MachineWatch] = []
 
     @property
     def is_running(self) -> bool:
@@ -53,12 +71,19 @@ class Cluster:
         """For a worker whose own code uses a GPU. It is 0 if the job is to use none."""
         if self.settings.gpus_per_worker is not None:
             return self.settings.gpus_per_worker
-        if self.settings.gpu_workers:
-            return DEFAULT_GPU_SHARE
+        return DEFAULT_GPU_SHARE if self._has_place(Needs(gpus=DEFAULT_GPU_SHARE)) else 0
+
+    @property
+    def offers_gpu_workers(self) -> bool:
+        if self.settings.gpus_per_worker is not None:
+            return self.settings.gpus_per_worker > 0
+        return bool(self.settings.gpu_workers) or self._has_place(Needs(cpus=0, gpus=1))
+
+    def _has_place(self, needs: Needs) -> bool:
         if not self.is_running and not shutil.which("nvidia-smi"):
-            return 0
+            return False
         self.require_worker()  # The first machine that a bare head is given may have GPUs.
-        return DEFAULT_GPU_SHARE if self._places(DEFAULT_GPU_SHARE) else 0
+        return self.places(needs) > 0
 
     def worker_count(self, gpus_per_worker: float = 0) -> int:
         """Return how many workers to ask for. More than the cluster holds makes an autoscaling one grow."""
@@ -73,36 +98,36 @@ class Cluster:
 
     def capacity(self, gpus_per_worker: float = 0) -> int:
         """Return how many workers the cluster holds now, or 1 for one that has yet to grow."""
-        return max(1, self._places(gpus_per_worker))
+        return max(1, self.places(Needs(gpus=gpus_per_worker)))
 
-    def require_worker(self, gpus: float = 0) -> None:
-        """Return once the cluster has a machine for such a worker, and warn from then on whenever it has none."""
+    def require_worker(self, *needs: Needs) -> None:
+        """Return once the cluster has a machine for each such worker, and warn from then on whenever it has none."""
         self._stop_watching()
-        lack = f"The cluster has no machine with a CPU{f' and {gpus:g} of a GPU' if gpus else ''} for a worker"
-        if not self._places(gpus):
-            self._wait_for_machine(gpus, lack)
-        if not self._is_private:
-            self._watch = MachineWatch(lambda: self._places(gpus) > 0, lack)
+        for each in needs or [Needs()]:
+            if not self.places(each):
+                self._wait_for_machine(each)
+            if not self._is_private:
+                self._watches.append(MachineWatch(partial(self.places, each), each.lack))
 
     def _stop_watching(self) -> None:
-        if self._watch:
-            self._watch.stop()
-            self._watch = None
+        while self._watches:
+            self._watches.pop().stop()
 
-    def _wait_for_machine(self, gpus: float, lack: str) -> None:
+    def _wait_for_machine(self, needs: Needs) -> None:
         """Ray itself would wait for ever."""
-        advice = "Add one, or set cluster.gpus_per_worker to 0." if gpus else "Add one, or check its autoscaler."
+        lack = needs.lack
+        advice = "Add one, or set cluster.gpus_per_worker to 0." if needs.gpus else "Add one, or check its autoscaler."
         if self._is_private:
             raise InputError(f"{lack}. {advice}")
         import ray
 
         log.info("%s. Waiting up to %g s for it to grow.", lack, self.settings.wait_s)
         nothing: Any = ray.remote(lambda: None)
-        demand = nothing.options(name="Waiting for a machine", num_cpus=1, num_gpus=gpus).remote()
+        demand = nothing.options(name="Waiting for a machine", num_cpus=needs.cpus, num_gpus=needs.gpus).remote()
         _, unmet = ray.wait([demand], timeout=self.settings.wait_s)
         if unmet:  # Cancelling a task at the moment that it ends aborts this process.
             ray.cancel(demand)
-        if not self._places(gpus):
+        if not self.places(needs):
             raise DdrayError(f"{lack}, and gained none in {self.settings.wait_s:g} s (cluster.wait_s). {advice}")
 
     def nodes(self) -> dict[str, dict[str, float]]:
@@ -112,13 +137,8 @@ class Cluster:
 
         return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
 
-    def _places(self, gpus_per_worker: float) -> int:
-        """A worker's CPU and its share of a GPU are on one machine, and that share is of one GPU."""
-        count = 0
-        for resources in self.nodes().values():
-            cpus, gpus = resources.get("CPU", 0), resources.get("GPU", 0)
-            count += int(min(cpus, gpus * int(1 / gpus_per_worker)) if gpus_per_worker else cpus)
-        return count
+    def places(self, needs: Needs) -> int:
+        return sum(map(needs.places_in, self.nodes().values()))
 
     def start(self) -> None:
         if is_connected():
@@ -203,7 +223,7 @@ def is_connected() -> bool:
 class MachineWatch:
     """Says so while a cluster has no machine for the job's workers. Ray waits for one in silence."""
 
-    def __init__(self, has_machine: Callable[[], bool], lack: str) -> None:
+    def __init__(self, has_machine: Callable[[], int], lack: str) -> None:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._watch, args=(has_machine, lack), daemon=True)
         self._thread.start()
@@ -212,7 +232,7 @@ class MachineWatch:
         self._stopped.set()
         self._thread.join()
 
-    def _watch(self, has_machine: Callable[[], bool], lack: str) -> None:
+    def _watch(self, has_machine: Callable[[], int], lack: str) -> None:
         while not self._stopped.wait(LOOK_EVERY_S):
             if has_machine():
                 continue

@@ -12,7 +12,7 @@ from typing import Any
 
 from ddray.arrays import Array
 from ddray.errors import DdrayError
-from ddray.runtime.cluster import Cluster
+from ddray.runtime.cluster import Cluster, Needs
 from ddray.runtime.gpu_server import ADVICE, GpuServer, Request
 from ddray.runtime.stage import TRIES
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 SLIVER = 0.01
 """Of a GPU. It is what is left for a GPU worker when the stage's own workers hold the GPUs."""
 LOOK_EVERY_S = 0.5
-PATIENCE_S = 30
+REMIND_EVERY_S = 60
 
 
 class GpuWorkers:
@@ -36,30 +36,17 @@ class GpuWorkers:
         self._problems: set[str] = set()
 
     @property
-    def share(self) -> float:
-        """Of a GPU, for each."""
-        return SLIVER if self._are_beside_workers else self._cluster.settings.gpus_per_worker or 1
+    def needs(self) -> Needs:
+        return Needs(cpus=0, gpus=SLIVER if self._are_beside_workers else self._cluster.settings.gpus_per_worker or 1)
 
     def start(self, why_unusable: Callable[[], str | None], are_beside_workers: bool) -> bool:
         """Return whether any can use its GPU. `why_unusable` runs on each."""
         self._why_unusable, self._are_beside_workers = why_unusable, are_beside_workers
-        self._cluster.require_worker(self.share)
-        self.actors()
-        problems, started = [], time.monotonic()
-        while self._checks and None not in problems:
-            problems += self._heard(min(PATIENCE_S, self._cluster.settings.wait_s))
-            if problems and len(self._checks) <= len(self._actors) - self._cluster.capacity(self.share):
-                break  # The rest have no machine yet.
-            if self._checks and None not in problems:
-                if time.monotonic() - started > self._cluster.settings.wait_s:
-                    problems.append("No GPU worker started in cluster.wait_s. Another job may hold the GPUs.")
-                    break
-                if not problems:
-                    log.info("Waiting for a GPU worker to start. Another job may hold the GPUs.")
-        if is_usable := None in problems:
-            self._warn(problems, "a GPU")
-        else:
-            self._warn(problems, "the cluster's GPUs, and runs on CPUs")
+        self._cluster.require_worker(self.needs)
+        problems = self._first_problems(min(len(self.actors()), self._cluster.places(self.needs)))
+        is_usable = None in problems
+        self._warn(problems, "one of the GPUs" if is_usable else "a GPU, and runs on CPUs")
+        if not is_usable:
             self.close()
         return is_usable
 
@@ -68,8 +55,8 @@ class GpuWorkers:
         import ray
 
         settings = self._cluster.settings
-        count = 1 if self._are_beside_workers else settings.gpu_workers or self._cluster.capacity(self.share)
-        kind: Any = ray.remote(num_cpus=0, num_gpus=self.share, max_restarts=-1)(type("GPU", (GpuServer,), {}))
+        count = 1 if self._are_beside_workers else settings.gpu_workers or self._cluster.places(self.needs) or 1
+        kind: Any = ray.remote(num_cpus=0, num_gpus=self.needs.gpus, max_restarts=-1)(type("GPU", (GpuServer,), {}))
         while len(self._actors) < count:
             self._actors.append(kind.remote(self._why_unusable, settings.stall_s))
             self._checks.append(self._actors[-1].problem.remote())
@@ -80,10 +67,22 @@ class GpuWorkers:
             return
         import ray
 
-        self._warn(self._heard(0), "a GPU")
+        self._warn(self._heard(0), "one of the GPUs")
         for actor in self._actors:
             ray.kill(actor)
         self._actors, self._checks = [], []
+
+    def _first_problems(self, count: int) -> list[str | None]:
+        """Wait until one GPU worker has no problem, or `count` of them have one."""
+        problems: list[str | None] = []
+        until = time.monotonic() + self._cluster.settings.wait_s
+        while None not in problems and len(problems) < count:
+            if (left_s := until - time.monotonic()) <= 0:
+                return [*problems, "No GPU worker started within cluster.wait_s. Another job may hold the GPUs."]
+            if not (heard := self._heard(min(REMIND_EVERY_S, left_s))):
+                log.info("Waiting for a GPU worker to start. Another job may hold the GPUs.")
+            problems += heard
+        return problems
 
     def _heard(self, wait_s: float) -> list[str | None]:
         """Wait for one check, and return the result of each that has ended."""

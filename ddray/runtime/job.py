@@ -12,7 +12,7 @@ from typing import Any, cast
 from ddray import storage
 from ddray.errors import DamagedFileError, DdrayError, StorageError
 from ddray.offline import environment_kept, silence_libraries
-from ddray.runtime.cluster import Cluster
+from ddray.runtime.cluster import Cluster, Needs
 from ddray.runtime.gpu_workers import GpuWorkers
 from ddray.runtime.isolation import Isolated, cannot_start, start_early
 from ddray.runtime.progress import progress
@@ -102,7 +102,8 @@ class Job:
 
     def _outcomes[Item](self, stage: Stage[Item, Any], items: Sequence[Item]) -> Generator[Outcome[Any]]:
         if self._needs_ray(stage, items):
-            self.cluster.require_worker(stage.gpus_per_worker or stage.asks_gpu_workers * self.gpu_workers.share)
+            gpu_worker = [self.gpu_workers.needs] if stage.asks_gpu_workers else []
+            self.cluster.require_worker(Needs(gpus=stage.gpus_per_worker), *gpu_worker)
             with self._first_worker_checked(stage.name):
                 from ddray.runtime.ray_data import map_on_ray
 

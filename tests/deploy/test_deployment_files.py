@@ -60,7 +60,8 @@ def test_the_launcher_file_is_valid_and_opens_no_port():
     assert "GPU" not in nodes[config["head_node_type"]]["resources"]
     assert asked.gpu_workers == nodes["gpu"]["max_workers"] * nodes["gpu"]["resources"]["GPU"]
     # The head's CPU decides the precision, and the sizing table assumes bf16. These families have it.
-    assert all(re.match(r"[mcr]7[ia]\.", nodes[name]["node_config"]["InstanceType"]) for name in ("head", "cpu"))
+    types = [node["node_config"]["InstanceType"] for node in nodes.values() if node["resources"]["CPU"]]
+    assert all(re.match(r"[mcr]7[ia]\.", each) for each in types)
 
 
 def test_the_rayjob_is_private_and_fits_the_image():

@@ -92,15 +92,17 @@ def test_a_bare_head_waits_for_a_machine_and_uses_all_its_cores_if_its_gpu_is_un
     assert not stored_precision(tmp_path).startswith("gpu")
 
 
-def test_every_machine_decodes_for_a_gpu_worker_and_the_job_says_so_while_the_last_is_lost(nodes, faults, tmp_path):
-    command, with_gpu = two_clips(tmp_path), {"gpus": 1, "inside": ["env", f"{JAX_PLATFORM}=cpu"]}
-    nodes.add()
+def test_every_core_decodes_for_another_machines_gpu_and_the_job_says_so_while_the_last_is_lost(
+    nodes, faults, tmp_path
+):
+    command, with_gpu = two_clips(tmp_path), {"cpus": 0, "gpus": 1, "inside": ["env", f"{JAX_PLATFORM}=cpu"]}
+    nodes.add(cpus=2)
     gpu_machine, decoding = nodes.add(**with_gpu), faults.hold("decode")
     with started(*command, env=nodes.environment) as job:
         decoding.wait(job, count=2)
         nodes.kill(gpu_machine)
         decoding.release()
-        assert says(job, "no machine with a CPU and 1 of a GPU for a worker")
+        assert says(job, "no machine with a GPU for a worker")
         nodes.add(**with_gpu)
         finish(job)
     assert {event["gpus"] for event in faults.events("decode") + faults.events("probe")} == {""}
