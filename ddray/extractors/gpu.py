@@ -51,7 +51,7 @@ def why_unusable() -> str | None:
 
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "jax"))
         # A convolution needs cuDNN, which is loaded only now.
-        jax.block_until_ready(jax.lax.conv(np.ones((1, 2, 4, 4)), np.ones((2, 2, 3, 3)), (1, 1), "SAME"))
+        jax.block_until_ready(jax.lax.conv(jax.numpy.ones((1, 2, 4, 4)), jax.numpy.ones((2, 2, 3, 3)), (1, 1), "SAME"))
     except Exception as error:  # JAX raises plain RuntimeErrors, and AssertionErrors without a message.
         reason = str(error).strip().partition("\n")[0].rstrip(".") or "it finds no GPU"
         return (
