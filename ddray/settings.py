@@ -61,10 +61,19 @@ Region = Annotated[tuple[float, float, float, float], AfterValidator(_check_regi
 
 class Camera(Section):
     driver_region: Region | None = None
-    """Where the driver sits in the upright picture as recorded, before any mirroring."""
+    """Where the driver sits in the picture once it is cropped and rotated, before any mirroring."""
     mirror: bool = False
     track: NonNegativeInt | None = None
     """Which of the file's video tracks shows the cabin, counting from 0."""
+    crop: Region | None = None
+    """The part that shows the cabin, in the picture as a player shows it."""
+    rotate: Literal[0, 90, 180, 270, -90] = 0
+    """The degrees clockwise that turn the cropped picture upright."""
+
+    @model_serializer(mode="wrap")
+    def _saved(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Store keys are made from this, so a crop or a rotation appears only where there is one."""
+        return {name: value for name, value in dump(self).items() if value or name not in ("crop", "rotate")}
 
     @property
     def decoded_region(self) -> Region | None:
@@ -80,7 +89,7 @@ class CameraGroup(Camera):
     """A pattern such as `van-7/*`, matched against the end of each path."""
 
     @model_serializer(mode="wrap")
-    def _only_what_was_set(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _saved(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """The rest comes from the job's camera, and must do so again when the settings are read back."""
         return {name: value for name, value in dump(self).items() if name in self.model_fields_set}
 
@@ -109,8 +118,8 @@ class ExtractionSettings(Section):
 
 
 class DatasetSettings(Section):
-    frame_rate: PositiveFloat = 30.0
-    """Of numbered images and OpenPose JSON files, which carry no time."""
+    frame_rate: Annotated[float, Field(ge=0.001, le=10_000)] | None = None
+    """Of numbered images, OpenPose JSON files and bare streams that state none."""
     frame_size: tuple[PositiveInt, PositiveInt] | None = None
     """Width and height of the picture that OpenPose JSON files refer to."""
     view: str | None = None

@@ -80,6 +80,31 @@ def make_images(folder, images, fps=30, suffix=".png"):
     return Source(storage.absolute(folder), sum(file.size for file in files), files[-1].stamp, "images", (*parts,), fps)
 
 
+def remux(source, path, change):
+    with av.open(source.path) as reader, av.open(str(path), "w") as writer:
+        stream = writer.add_stream_from_template(reader.streams.video[0])
+        for packet in reader.demux(video=0):
+            if packet.size:
+                change(packet)
+                packet.stream = stream
+                writer.mux(packet)
+    return source_of(path)
+
+
+def distance(image, expected):
+    assert image.shape == expected.shape
+    assert image.flags.c_contiguous
+    return np.abs(image.astype(int) - expected).mean()
+
+
+def assert_shows(frame, image, noise=3):
+    height, width = image.shape[:2]
+    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (40, 30), interpolation=cv2.INTER_AREA)
+    assert frame.size == (width, height)
+    assert distance(frame.rgb(), image) < noise
+    assert distance(frame.grey((40, 30)), grey) < noise
+
+
 def source_of(path):
     file = storage.file_info(storage.absolute(path))
     return Source(file.path, file.size, file.stamp)

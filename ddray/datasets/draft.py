@@ -12,7 +12,7 @@ from typing import Any
 from ddray import storage
 from ddray.datasets.dataset import Dataset, Entry
 from ddray.datasets.listing import Listing, composed, encoding_fault, escaped
-from ddray.datasets.recordings import Finder
+from ddray.datasets.recordings import USUAL_FRAME_RATE, Finder
 from ddray.errors import InputError, StorageError
 from ddray.settings import DatasetSettings
 from ddray.video.source import Source
@@ -93,9 +93,9 @@ class Draft:
             self._unify_spellings(column)
         self._drop_repeats()
         self._note_skipped()
-        if "frame_rate" not in self.settings.model_fields_set and any(len(e.source.parts) > 1 for e in self.entries):
+        if self.settings.frame_rate is None and any(len(e.source.parts) > 1 for e in self.entries):
             self.notes.append(
-                f"Numbered images and OpenPose files carry no time, so {self.settings.frame_rate:g} frames per second "
+                f"Numbered images and OpenPose files carry no time, so {USUAL_FRAME_RATE:g} frames per second "
                 "are assumed. Set dataset.frame_rate to the camera's."
             )
         synthetic = storage.exists(storage.join(self.root, SYNTHETIC_MARKER))

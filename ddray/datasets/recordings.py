@@ -13,28 +13,31 @@ from ddray.keys import make_key
 from ddray.storage import FileInfo
 from ddray.video.source import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS, Source
 
+USUAL_FRAME_RATE = 30.0
+
 _OPENPOSE_FILE = re.compile(r"(?P<video>.*?)_?(?P<frame>\d*)_keypoints\.json", re.IGNORECASE)
 _NUMBERED_IMAGE = re.compile(r"(?P<before>.*?)(?P<frame>\d+)\D*")
 _NUMBER = re.compile(r"(\d+)")
 
 
-def video_source(file: FileInfo) -> Source:
-    return Source(file.path, file.size, file.stamp)
+def video_source(file: FileInfo, frame_rate: float | None = None) -> Source:
+    return Source(file.path, file.size, file.stamp, frame_rate=frame_rate)
 
 
 def frames_source(
-    path: str, kind: Literal["images", "openpose"], frames: Sequence[FileInfo], frame_rate: float
+    path: str, kind: Literal["images", "openpose"], frames: Sequence[FileInfo], frame_rate: float | None
 ) -> Source:
+    frame_rate = frame_rate or USUAL_FRAME_RATE
     stamp = make_key(frame_rate, [(frame.path, frame.size, frame.stamp) for frame in frames])
     return Source(path, sum(frame.size for frame in frames), stamp, kind, tuple(f.path for f in frames), frame_rate)
 
 
-def recording_of_file(file: FileInfo, frame_rate: float) -> Source:
+def recording_of_file(file: FileInfo, frame_rate: float | None) -> Source:
     """Return the recording that one file is. A file that the user names is a video whatever its extension."""
     if suffix(file.path) in IMAGE_EXTENSIONS:
         return frames_source(file.path, "images", [file], frame_rate)
     if suffix(file.path) != ".json":
-        return video_source(file)
+        return video_source(file, frame_rate)
     name = posixpath.basename(file.path)
     match = _OPENPOSE_FILE.fullmatch(name)
     if match and not match["frame"]:
@@ -42,7 +45,7 @@ def recording_of_file(file: FileInfo, frame_rate: float) -> Source:
     raise InputError(f'"{name}" is not a recording. For OpenPose output, give its folder or <folder>/<video name>.')
 
 
-def recordings_in(folder: str, files: Iterable[FileInfo], frame_rate: float) -> list[Source]:
+def recordings_in(folder: str, files: Iterable[FileInfo], frame_rate: float | None) -> list[Source]:
     """Return the recordings that the `files` directly in `folder` make."""
     videos, images, poses = [], [], defaultdict(list)
     for file in files:
@@ -50,7 +53,7 @@ def recordings_in(folder: str, files: Iterable[FileInfo], frame_rate: float) -> 
         if is_clutter(name):
             continue
         if suffix(name) in VIDEO_EXTENSIONS:
-            videos.append(video_source(file))
+            videos.append(video_source(file, frame_rate))
         elif suffix(name) in IMAGE_EXTENSIONS:
             images.append(file)
         elif name.lower().endswith("_keypoints.json") and (match := _OPENPOSE_FILE.fullmatch(name)):
@@ -91,7 +94,7 @@ def _natural_order(file: FileInfo) -> list[str | int]:
 class Finder:
     """Finds the recording that a path in a manifest means."""
 
-    def __init__(self, listing: Listing, frame_rate: float) -> None:
+    def __init__(self, listing: Listing, frame_rate: float | None) -> None:
         self._listing = listing
         self._frame_rate = frame_rate
         self._numbered: dict[str, dict[str, Source]] = {}

@@ -37,7 +37,7 @@ ADVICE = {
         "If the camera mirrors its picture, left and right are swapped in its events: set camera.mirror."
     ),
     UPSIDE_DOWN: "It is upside down for part of the time, which is uncertain.",
-    SIDEWAYS: "It lies on its side or is tilted far, so that time is uncertain. Mount it upright.",
+    SIDEWAYS: "It lies on its side or is tilted far, so that time is uncertain. Set camera.rotate.",
     FROZEN: "Its picture freezes, and that time is uncertain.",
     TWO_PEOPLE: (
         "Two people stay in view and nothing tells who drives, so that time is uncertain. Set camera.driver_region "

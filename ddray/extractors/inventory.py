@@ -122,11 +122,9 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
 
 def identify(settings: Settings, source: Source) -> Identity:
     with deadline(settings.cluster.stall_s + source.size / SLOWEST_BYTES_PER_S + len(source.parts)):
-        if source.has_pictures:
-            info = probe(source, settings.camera_for(source.path))
-        else:
-            info = probe_json(source, settings.dataset.frame_size)
-    return Identity(content_id(source), info)
+        camera = settings.camera_for(source.path)
+        info = probe(source, camera) if source.has_pictures else probe_json(source, settings.dataset.frame_size, camera)
+    return Identity(content_id(source, info), info)
 
 
 def _warn(warnings: Sequence[str]) -> None:

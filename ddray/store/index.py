@@ -14,7 +14,7 @@ from ddray.store.files import read_table, write_table
 from ddray.store.store import Store, read_all
 from ddray.video.source import Source, VideoInfo
 
-PROBE_VERSION = 1
+PROBE_VERSION = 2
 MOST_FILES = 32
 
 
@@ -29,7 +29,7 @@ _AS_JSON = TypeAdapter(Identity)
 
 def index_key(source: Source, camera: Camera, json_frame_size: tuple[int, int] | None) -> str:
     frame_size = json_frame_size if source.kind == "openpose" else None
-    return make_key(PROBE_VERSION, asdict(source), camera.track, frame_size)
+    return make_key(PROBE_VERSION, asdict(source), camera.track, camera.crop, camera.rotate, frame_size)
 
 
 def add_to_index(store: Store, identities: Mapping[str, Identity]) -> None:

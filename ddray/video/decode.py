@@ -13,9 +13,11 @@ import av
 
 from ddray.arrays import Image
 from ddray.settings import Camera, Rate
+from ddray.video.clock import MAX_REORDERING
+from ddray.video.depth import deep_values, is_deep, to_rgb
 from ddray.video.frame import Frame
 from ddray.video.images import images_frame_rate, read_image
-from ddray.video.packets import MAX_REORDERING, TimedPacket, read_packets
+from ddray.video.packets import TimedPacket, read_packets
 from ddray.video.pictures import can_pass_over_frames, decode_packets, has_independent_frames
 from ddray.video.sampling import NO_NESTING, sample
 from ddray.video.source import CHUNK_S, Source, VideoInfo
@@ -78,21 +80,24 @@ def _to_frame(slot: _Slot, camera: Camera, info: VideoInfo) -> Frame | None:
     if slot.picture is None:
         return None
     turn = replace(info.orientation, flip_x=not info.orientation.flip_x) if camera.mirror else info.orientation
-    return Frame(slot.number, slot.time_s, (info.width, info.height), slot.picture, turn)
+    picture = slot.picture
+    if info.bits and isinstance(picture, av.VideoFrame) and is_deep(picture):
+        picture = to_rgb(deep_values(picture), info.bits)
+    return Frame(slot.number, slot.time_s, (info.width, info.height), picture, turn, info.window)
 
 
 def _slots(source: Source, camera: Camera, info: VideoInfo, chunk: int, sampler: _Sampler | None) -> Iterator[_Slot]:
     numbers = range(*(*info.chunk_first_frames, info.frame_count)[chunk : chunk + 2])
     if source.kind == "images":
-        return _image_slots(source, numbers, sampler)
+        return _image_slots(source, info, numbers, sampler)
     return _video_slots(source, camera, info, chunk, sampler, chunk) if numbers else iter(())
 
 
-def _image_slots(source: Source, numbers: range, sampler: _Sampler | None) -> Iterator[_Slot]:
+def _image_slots(source: Source, info: VideoInfo, numbers: range, sampler: _Sampler | None) -> Iterator[_Slot]:
     slots = [_Slot(number / images_frame_rate(source), number) for number in numbers]
     wanted = {slot.number for slot, _ in sampler(slots)} if sampler else numbers
     for slot in slots:
-        yield slot._replace(picture=read_image(source.parts[slot.number])) if slot.number in wanted else slot
+        yield slot._replace(picture=read_image(source.parts[slot.number], info.bits)) if slot.number in wanted else slot
 
 
 def _video_slots(
@@ -101,7 +106,7 @@ def _video_slots(
     """Decode from the keyframe of `start_chunk`."""
     start_s, end_s = chunk * CHUNK_S, (chunk + 1) * CHUNK_S
     keyframe = info.chunk_keyframes[start_chunk]
-    with open_track(source.path, camera.track) as track:
+    with open_track(source, camera.track) as track:
         seconds = track.seconds_since(info.first_tick)
         packets, is_wanted = read_packets(track, keyframe), None
         if sampler and can_pass_over_frames(track):

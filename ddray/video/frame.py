@@ -10,6 +10,8 @@ import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from ddray.arrays import Array, Image
+from ddray.settings import Region
+from ddray.video.framing import pixels_of
 from ddray.video.source import Orientation
 
 _LUMA_FIRST = frozenset(
@@ -38,6 +40,7 @@ class Frame:
     """Width and height of the upright picture with square pixels."""
     _picture: av.VideoFrame | Image = field(repr=False)
     _orientation: Orientation = field(default_factory=Orientation, repr=False)
+    _window: Region | None = field(default=None, repr=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     @classmethod
@@ -82,6 +85,9 @@ class Frame:
     def _upright(self, image: Array, size: tuple[int, int], resize: Callable[[Array, int, int], Array]) -> Image:
         if isinstance(self._picture, av.VideoFrame) and self._picture.interlaced_frame:
             image = image[::2]  # The other field shows another moment.
+        if self._window:
+            left, top, right, bottom = pixels_of(self._window, image.shape[1], image.shape[0])
+            image = image[top:bottom, left:right]
         turn = self._orientation
         image = cv2.transpose(resize(image, size[1], size[0])) if turn.transpose else resize(image, *size)
         if turn.flip_x:

@@ -1,23 +1,17 @@
 """A track's packets on one timeline, which is the same wherever reading starts."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import dropwhile, islice
 
 import av
 
+from ddray.video.clock import STREAMED_FORMATS, Clock
 from ddray.video.source import Keyframe
 from ddray.video.track import Track
 
-MAX_REORDERING = 16
-"""No codec shows a frame after more than this many that were stored after it."""
-
-_DECODE_TIME_FORMATS = ("avi", "asf", "mpeg")
-"""They give no presentation times, or not for every frame."""
-_STREAMED_FORMATS = ("mpegts", "mpeg")
-"""They have no index, and their clock may be reset, as where two files were joined."""
-_LONGEST_STREAMED_GAP_S = 600
 _RESYNC_BYTES = 1 << 16
 
 
@@ -29,10 +23,12 @@ class TimedPacket:
     is_frame: bool
     """False for a second field, and for what an edit list hides."""
     is_last: bool = False
+    is_settled: bool = True
+    """False near a jump of the clock, where reading must not start."""
 
     def as_keyframe(self) -> Keyframe | None:
         packet = self.packet
-        if not (packet.is_keyframe and self.is_frame) or packet.pos is None:
+        if not (packet.is_keyframe and self.is_frame and self.is_settled) or packet.pos is None:
             return None
         stamps = [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
         return Keyframe(packet.pos, packet.size, max(stamps, default=0), self.tick)
@@ -40,11 +36,21 @@ class TimedPacket:
 
 def read_packets(track: Track, start: Keyframe | None = None) -> Iterator[TimedPacket]:
     """Yield the packets of a newly opened track in the order of decoding, from `start` on."""
-    clock = _Clock(track, start.tick if start else None)
+    if start is None:
+        return timed_packets(track, track.demux(), Clock(track))
+    if start.seek_tick is None:
+        return dropwhile(lambda timed: not _is_at(timed.packet, start), read_packets(track))
+    return timed_packets(track, _demux_from(track, start, start.seek_tick), Clock(track, start.tick))
+
+
+def timed_packets(track: Track, packets: Iterator[av.Packet], clock: Clock) -> Iterator[TimedPacket]:
     field_limit = _longest_field_ticks(track)
     field_is_open = False
-    for packet, following in pairwise(chain(_demux_from(track, start), [None])):
-        if packet is None or (following is None and packet.is_corrupt):
+    coming = deque(islice(packets, clock.lookahead))
+    while coming:
+        packet = coming.popleft()
+        coming.extend(islice(packets, 1))
+        if not coming and packet.is_corrupt:
             return  # cut off in the middle of its last frame
         is_field = 0 < (packet.duration or 0) < field_limit
         if is_field and field_is_open and not packet.is_keyframe:
@@ -52,40 +58,8 @@ def read_packets(track: Track, start: Keyframe | None = None) -> Iterator[TimedP
             yield TimedPacket(packet, clock.last_tick, False)
         else:
             field_is_open = is_field
-            yield TimedPacket(packet, clock.tick_of(packet), not packet.is_discard, following is None)
-
-
-class _Clock:
-    def __init__(self, track: Track, first_tick: int | None) -> None:
-        self._step = max(1, round(1 / (track.frame_rate * track.tick_s)))
-        self._is_bare = track.is_bare
-        self._uses_decode_time = track.format_name in _DECODE_TIME_FORMATS
-        self._longest_gap = _LONGEST_STREAMED_GAP_S / track.tick_s if track.format_name in _STREAMED_FORMATS else None
-        self._first_tick = first_tick
-        self._offset = 0
-        self._last_dts: int | None = None
-        self._latest_tick: int | None = None
-        self.last_tick = 0
-
-    def tick_of(self, packet: av.Packet) -> int:
-        stamp = None if self._is_bare else packet.dts if self._uses_decode_time else packet.pts
-        self._run_on_over_reset(packet.dts)
-        if self._latest_tick is None:
-            tick = (stamp or 0) if self._first_tick is None else self._first_tick
-            self._offset = 0 if stamp is None else tick - stamp
-            self._latest_tick = tick
-        else:
-            tick = self._latest_tick + self._step if stamp is None else stamp + self._offset
-            self._latest_tick = max(self._latest_tick, tick)
-        self.last_tick = tick
-        return tick
-
-    def _run_on_over_reset(self, dts: int | None) -> None:
-        if self._longest_gap is None or dts is None:
-            return
-        if self._last_dts is not None and not -self._step < dts - self._last_dts <= self._longest_gap:
-            self._offset += self._last_dts + self._step - dts
-        self._last_dts = dts
+            tick = clock.tick_of(packet, coming)
+            yield TimedPacket(packet, tick, not packet.is_discard, not coming, clock.is_settled)
 
 
 def _longest_field_ticks(track: Track) -> float:
@@ -95,16 +69,17 @@ def _longest_field_ticks(track: Track) -> float:
     return float(0.75 / (codec.framerate * track.tick_s)) if is_interlaced and codec.framerate else 0
 
 
-def _demux_from(track: Track, start: Keyframe | None) -> Iterator[av.Packet]:
-    if start is None:
-        yield from track.demux()
-        return
+def _is_at(packet: av.Packet, keyframe: Keyframe) -> bool:
+    return (packet.pos, packet.size) == (keyframe.position, keyframe.size)
+
+
+def _demux_from(track: Track, start: Keyframe, seek_tick: int) -> Iterator[av.Packet]:
     # A seek is only a hint, and some land late. The keyframe is known by its place in the file.
     for back_s in (0, 1, 60, 10**6):
-        _seek_before(track, start, back_s)
+        _seek_before(track, start.position, seek_tick, back_s)
         packets = track.demux()
         for packet in packets:
-            if (packet.pos, packet.size) == (start.position, start.size):
+            if _is_at(packet, start):
                 yield packet
                 yield from packets
                 return
@@ -113,10 +88,10 @@ def _demux_from(track: Track, start: Keyframe | None) -> Iterator[av.Packet]:
     raise OSError("the file has changed since it was probed, or cannot be sought in")
 
 
-def _seek_before(track: Track, start: Keyframe, back_s: int) -> None:
+def _seek_before(track: Track, position: int, seek_tick: int, back_s: int) -> None:
     with suppress(av.FFmpegError):  # Reading then goes on from where it was.
-        if track.is_bare or track.format_name in _STREAMED_FORMATS:
-            track.container.seek(max(0, start.position - _RESYNC_BYTES * (1 + back_s)), unsupported_byte_offset=True)
+        if track.is_bare or track.format_name in STREAMED_FORMATS:
+            track.container.seek(max(0, position - _RESYNC_BYTES * (1 + back_s)), unsupported_byte_offset=True)
         else:
-            earliest = min(track.stream.start_time or 0, start.seek_tick)
-            track.container.seek(max(earliest, start.seek_tick - int(back_s / track.tick_s)), stream=track.stream)
+            earliest = min(track.stream.start_time or 0, seek_tick)
+            track.container.seek(max(earliest, seek_tick - int(back_s / track.tick_s)), stream=track.stream)

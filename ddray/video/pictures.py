@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import av
 
-from ddray.video.packets import MAX_REORDERING, TimedPacket
+from ddray.video.clock import MAX_REORDERING
+from ddray.video.packets import TimedPacket
 from ddray.video.track import Track
 
 type Slot = tuple[int, av.VideoFrame | None]

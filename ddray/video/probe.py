@@ -4,19 +4,26 @@ import heapq
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate, islice, tee
 
 import av
 import numpy as np
 
+from ddray.arrays import Array
 from ddray.errors import VideoError
 from ddray.settings import Camera
+from ddray.video.clock import MAX_REORDERING, Clock
+from ddray.video.depth import SAMPLED_PICTURES, bits_in_use, deep_values, is_deep
+from ddray.video.framing import framed
 from ddray.video.images import images_frame_rate, probe_images
-from ddray.video.packets import MAX_REORDERING, TimedPacket, read_packets
+from ddray.video.packets import TimedPacket, timed_packets
 from ddray.video.pictures import decode_packets
 from ddray.video.source import CHUNK_S, Keyframe, Orientation, Source, VideoInfo, check_frame_size, check_length
 from ddray.video.track import Track, open_track
+from ddray.wording import counted
 
 _PACKETS_TO_FIRST_PICTURE = 1200
 """A recording may start between keyframes, but not this far from one."""
@@ -26,19 +33,28 @@ _TRANSPORT_PACKET_BYTES = (188, 192, 204)
 
 def probe(source: Source, camera: Camera) -> VideoInfo:
     """Describe a video file or a folder of images. Raise VideoError if it is unusable, and OSError if storage fails."""
-    if source.kind == "images":
-        return probe_images(source)
-    with open_track(source.path, camera.track) as track:
-        announced_s = _announced_duration_s(track)
-        check_length(announced_s or 0, 0)
-        opening, packets = tee(read_packets(track))
+    return framed(probe_images(source) if source.kind == "images" else _probe_video(source, camera), camera)
+
+
+def _probe_video(source: Source, camera: Camera) -> VideoInfo:
+    with open_track(source, camera.track) as track:
+        clock = Clock(track)
+        opening, packets = tee(timed_packets(track, track.demux(), clock))
         first_tick, picture = _first_picture(track, opening)
         del opening  # Or it would keep every packet.
         orientation = _orientation(picture)
         width, height = _upright_size(track, picture, orientation)
         timeline = _Timeline(track, first_tick)
         timeline.read(packets)
-        warnings = _time_warning(track, announced_s, timeline), _track_warning(track, camera)
+        keyframes = timeline.chunk_keyframes
+        if not clock.allows_seeking:
+            keyframes = tuple(each and replace(each, seek_tick=None) for each in keyframes)
+        warnings = (
+            _jump_warning(track, clock, first_tick) or _length_warning(track, timeline),
+            _rate_warning(track),
+            _track_warning(track, camera),
+        )
+        is_given_rate = track.lacks_rate and track.given_rate
         return VideoInfo(
             width,
             height,
@@ -48,7 +64,9 @@ def probe(source: Source, camera: Camera) -> VideoInfo:
             " Also, ".join(filter(None, warnings)) or None,
             orientation,
             first_tick,
-            timeline.chunk_keyframes,
+            keyframes,
+            bits=bits_in_use(_deep_samples(source, camera, timeline.frame_count)) if is_deep(picture) else None,
+            retiming=f"{track.frame_rate} fps" if is_given_rate else "mended clock" if clock.is_mended else None,
         )
 
 
@@ -56,7 +74,7 @@ def header_frame_rate(source: Source) -> float:
     """Return the frames per second that the recording states, to turn frame numbers into times."""
     if source.kind != "video":
         return images_frame_rate(source)
-    with open_track(source.path, None) as track:
+    with open_track(source, None) as track:
         return float(track.frame_rate)
 
 
@@ -116,6 +134,17 @@ def _first_picture(track: Track, packets: Iterable[TimedPacket]) -> tuple[int, a
     raise VideoError("no frame at its start can be decoded. It is damaged or encrypted, or its frames are too large.")
 
 
+def _deep_samples(source: Source, camera: Camera, frame_count: int) -> Iterator[Array]:
+    """Yield the values of keyframes from all over the recording, since its start may be dark."""
+    with open_track(source, camera.track) as track:
+        due = 0.0
+        for number, packet in enumerate(track.demux()):
+            if packet.is_keyframe and number >= due:
+                due = number + frame_count / SAMPLED_PICTURES
+                with suppress(av.FFmpegError):
+                    yield from map(deep_values, filter(is_deep, track.stream.codec_context.decode(packet)))
+
+
 def _orientation(picture: av.VideoFrame) -> Orientation:
     """Read the display matrix, which shows the stored point (x, y) at (a x + c y, b x + d y)."""
     matrix = picture.side_data.get("DISPLAYMATRIX")
@@ -153,7 +182,16 @@ def _track_warning(track: Track, camera: Camera) -> str | None:
     return None
 
 
-def _time_warning(track: Track, announced_s: float | None, timeline: _Timeline) -> str | None:
+def _jump_warning(track: Track, clock: Clock, first_tick: int) -> str | None:
+    if not (clock.jump_ticks and clock.is_mended):
+        return None
+    first_s = track.seconds_since(first_tick)(clock.jump_ticks[0])
+    later = f" and {counted(len(clock.jump_ticks) - 1, 'later place')}" if clock.jump_ticks[1:] else ""
+    return f"its clock jumps at {first_s:.1f} s{later}. Time is counted on without a gap."
+
+
+def _length_warning(track: Track, timeline: _Timeline) -> str | None:
+    announced_s = _announced_duration_s(track)
     missing_s = (announced_s or 0) - timeline.lead_in_s - timeline.duration_s
     if missing_s > max(_LEAST_MISSING_S, 2 / float(track.frame_rate)):
         return f"the last {missing_s:.1f} s of the {announced_s:.1f} s that its header announces are missing."
@@ -161,6 +199,13 @@ def _time_warning(track: Track, announced_s: float | None, timeline: _Timeline) 
         return f"it is cut off after {timeline.duration_s:.1f} s. Its format does not say how much is missing."
     if timeline.lead_in_s > _LEAST_MISSING_S:
         return f"its first {timeline.lead_in_s:.1f} s cannot be decoded, and time is counted from after them."
-    if track.is_bare and not track.stream.codec_context.framerate:
-        return f"it states no frame rate, so {float(track.frame_rate):g} frames per second are assumed."
+    return None
+
+
+def _rate_warning(track: Track) -> str | None:
+    rate = float(track.frame_rate)
+    if track.lacks_rate and not track.given_rate:
+        return f"it states no frame rate, so {rate:g} frames per second are assumed. Set dataset.frame_rate."
+    if track.is_bare and track.given_rate and not math.isclose(rate, track.given_rate, rel_tol=0.01):
+        return f"it states {rate:g} frames per second, so dataset.frame_rate does not apply to it."
     return None

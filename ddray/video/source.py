@@ -8,6 +8,7 @@ from typing import Literal
 from ddray import storage
 from ddray.errors import VideoError
 from ddray.keys import make_key
+from ddray.settings import Region
 
 VIDEO_EXTENSIONS = frozenset(
     {
@@ -38,7 +39,7 @@ class Source:
     parts: tuple[str, ...] = ()
     """The images or OpenPose JSON files, in order of time."""
     frame_rate: float | None = None
-    """Of `parts`, which carry no time."""
+    """Of `parts`, which carry no time, or of a bare stream that states no rate."""
 
     @property
     def has_pictures(self) -> bool:
@@ -60,8 +61,8 @@ class Keyframe:
 
     position: int
     size: int
-    seek_tick: int
-    """As the container counts it."""
+    seek_tick: int | None
+    """As the container counts it. None if it can only be reached by reading from the start."""
     tick: int
     """On the recording's own timeline, which runs on where the container's clock is reset."""
 
@@ -82,6 +83,12 @@ class VideoInfo:
     first_tick: int = 0
     chunk_keyframes: tuple[Keyframe | None, ...] = ()
     """Where decoding starts for each chunk of a video file. None is the start of the file."""
+    window: Region | None = None
+    """The part of the stored picture that is kept."""
+    bits: int | None = None
+    """How many bits of its 16-bit values are in use, unless all are."""
+    retiming: str | None = None
+    """How its times were mended or supplied, if they were."""
 
 
 def check_frame_size(width: int, height: int) -> None:
@@ -96,8 +103,13 @@ def check_length(duration_s: float, frame_count: int) -> None:
         raise VideoError(f"it has more than the limit of {MAX_FRAMES:,} frames. Split it.")
 
 
-def content_id(source: Source) -> str:
-    """Return 24 hex digits that change with any byte of the recording, or its frame rate, but not with its name."""
+def content_id(source: Source, info: VideoInfo | None = None) -> str:
+    """Return 24 hex digits that change with any byte of the recording, or its frame rate, but not with its name.
+
+    They also change with what `info` puts right, so that results from the same bytes taken at their word are not used.
+    """
+    if info and (info.bits or info.retiming):
+        return make_key(content_id(source), info.bits, info.retiming)
     if source.kind == "video":
         return make_key(source.kind, _digest(source.path))
     digests = [part and _digest(part) for part in source.parts]

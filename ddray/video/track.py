@@ -13,7 +13,7 @@ from av.stream import Discard, Disposition
 
 from ddray import storage
 from ddray.errors import StorageError, VideoError
-from ddray.video.source import MAX_SIDE, check_frame_size
+from ddray.video.source import MAX_SIDE, Source, check_frame_size
 
 _SELF_CONTAINED_FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,nut,dv,dhav,ivf,gif,yuv4mpegpipe,"
@@ -82,6 +82,8 @@ class Track:
     container: InputContainer
     stream: av.VideoStream
     _reader: Reader
+    given_rate: float | None = None
+    """For a stream that states none."""
 
     @property
     def format_name(self) -> str:
@@ -93,8 +95,15 @@ class Track:
         return av.format.Flags.no_timestamps in av.format.Flags(self.container.format.flags)
 
     @property
+    def lacks_rate(self) -> bool:
+        codec = self.stream.codec_context
+        return self.is_bare and (codec.name == "mjpeg" or not codec.framerate)  # FFmpeg makes one up for MJPEG.
+
+    @property
     def frame_rate(self) -> Fraction:
         """As the headers give it."""
+        if self.given_rate and self.lacks_rate:
+            return Fraction(self.given_rate).limit_denominator(1001)
         stream = self.stream
         stated = stream.codec_context.framerate if self.is_bare else stream.average_rate
         return _fraction(stated or stream.guessed_rate or _DEFAULT_RATE)
@@ -110,6 +119,14 @@ class Track:
     @property
     def file_size(self) -> int:
         return self._reader.size
+
+    def bytes_at(self, position: int, count: int) -> bytes:
+        """Read from the file without disturbing the container."""
+        place = self._reader.tell()
+        self._reader.seek(position, os.SEEK_SET)
+        content = self._reader.read(count)
+        self._reader.seek(place, os.SEEK_SET)
+        return content
 
     def seconds_since(self, first_tick: int) -> Callable[[int], float]:
         """Return the function from ticks to seconds. It rounds once, so a frame at 30 s is not a hair before."""
@@ -134,9 +151,9 @@ class Track:
 
 
 @contextmanager
-def open_track(path: str, number: int | None) -> Iterator[Track]:
+def open_track(source: Source, number: int | None) -> Iterator[Track]:
     """Open the file's video track `number`, or its first. Raise OSError when storage fails."""
-    with open_reader(path) as reader, _open_container(reader) as container:
+    with open_reader(source.path) as reader, _open_container(reader) as container:
         reader.check()
         stream = _choose_stream(container, number or 0)
         for other in container.streams:
@@ -145,7 +162,7 @@ def open_track(path: str, number: int | None) -> Iterator[Track]:
         check_frame_size(stream.codec_context.width, stream.codec_context.height)
         stream.codec_context.thread_count = 1
         stream.codec_context.options = dict(_DECODER_OPTIONS)
-        yield Track(container, stream, reader)
+        yield Track(container, stream, reader, source.frame_rate)
 
 
 def _fraction(ratio: av.AVRational | Fraction) -> Fraction:

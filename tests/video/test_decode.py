@@ -9,7 +9,7 @@ from ddray.settings import Camera
 from ddray.video.decode import decode_chunk, decode_sampled
 from ddray.video.probe import probe
 from ddray.video.sampling import sample
-from tests.videos import make_images, make_video, number_of, numbered_images, read_frames, source_of
+from tests.videos import make_images, make_video, number_of, numbered_images, read_frames, remux, source_of
 
 CAMERA = Camera()
 OPEN_GOP = {"x264-params": "open-gop=1:keyint=25:min-keyint=25:scenecut=0:bframes=3:b-adapt=0"}
@@ -29,17 +29,6 @@ def assert_sampling_skips_nothing_needed(source):
         plain = list(sample(decode_chunk(source, CAMERA, info, chunk), RATES, AMONG))
         assert [names for _, names in quick] == [names for _, names in plain]
         assert pictures(frame for frame, _ in quick) == pictures(frame for frame, _ in plain)
-
-
-def remux(source, path, change):
-    with av.open(source.path) as reader, av.open(str(path), "w") as writer:
-        stream = writer.add_stream_from_template(reader.streams.video[0])
-        for packet in reader.demux(video=0):
-            if packet.size:
-                change(packet)
-                packet.stream = stream
-                writer.mux(packet)
-    return source_of(path)
 
 
 def packet_spans(source):

@@ -10,23 +10,9 @@ from PIL import Image
 from ddray.settings import Camera
 from ddray.video.frame import Frame
 from ddray.video.probe import probe
-from tests.videos import make_images, make_video, numbered_image, read_frames, source_of
+from tests.videos import assert_shows, distance, make_images, make_video, numbered_image, read_frames, source_of
 
 UPRIGHT = numbered_image(1234, (192, 128))
-
-
-def distance(image, expected):
-    assert image.shape == expected.shape
-    assert image.flags.c_contiguous
-    return np.abs(image.astype(int) - expected).mean()
-
-
-def assert_shows(frame, image, noise=3):
-    height, width = image.shape[:2]
-    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (40, 30), interpolation=cv2.INTER_AREA)
-    assert frame.size == (width, height)
-    assert distance(frame.rgb(), image) < noise
-    assert distance(frame.grey((40, 30)), grey) < noise
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, -90])

@@ -32,7 +32,7 @@ def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) ->
                 raise InputError(f'"{posixpath.basename(video_path)}" does not lie beside it.')
             if by_path[path.lower()].size > MAX_BYTES:
                 raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-            source = video_source(by_path[video_path.lower()])
+            source = video_source(by_path[video_path.lower()], draft.settings.frame_rate)
             rate = frame_rate(source)
             driver = "_".join(posixpath.basename(path).split("_")[:2])  # gA_1 of gA_1_s1_<time>
             for first, end, action in sorted(_intervals(storage.read_bytes(path))):

@@ -38,7 +38,7 @@ def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) ->
         with draft.collecting(f"{chunks[listed[0]]}, {name}.mp4"):
             if name not in videos:
                 raise InputError(f"the video is not in {draft.shown(draft.root)}. Unpack the view's videos there.")
-            source = video_source(videos[name])
+            source = video_source(videos[name], draft.settings.frame_rate)
             rate = frame_rate(source)
             for chunk in listed:
                 participant, _, first, end, activity = chunk

@@ -80,7 +80,7 @@ def _read_driver(draft: Draft, path: str, view: str, videos: dict[tuple[str, str
 def _videos(files: Sequence[FileInfo]) -> dict[tuple[str, str, str], Source]:
     """Return the videos by folder, view and take."""
     return {
-        (posixpath.dirname(file.path), *recording): video_source(file)
+        (posixpath.dirname(file.path), *recording): video_source(file, None)
         for file in files
         if suffix(file.path) in VIDEO_EXTENSIONS and (recording := _recording(file.path))
     }

@@ -13,6 +13,7 @@ from ddray.errors import VideoError
 from ddray.extractors.driver import DriverChoice, choose_driver
 from ddray.settings import Camera, ExtractionSettings
 from ddray.skeleton import Joint, to_coco18
+from ddray.video.framing import framed, framed_points
 from ddray.video.images import images_frame_rate
 from ddray.video.sampling import nearest_samples, sample
 from ddray.video.source import CHUNK_S, Source, VideoInfo, check_length
@@ -58,7 +59,7 @@ class _Frame:
     time_s: float
 
 
-def probe_json(source: Source, frame_size: tuple[int, int] | None = None) -> VideoInfo:
+def probe_json(source: Source, frame_size: tuple[int, int] | None = None, camera: Camera | None = None) -> VideoInfo:
     """Describe the recording from its files' names. `frame_size` is the width and height of OpenPose's input."""
     rate = images_frame_rate(source)
     numbers = _frame_numbers(source, range(len(source.parts)))
@@ -70,7 +71,10 @@ def probe_json(source: Source, frame_size: tuple[int, int] | None = None) -> Vid
     check_length(duration_s, int(numbers[-1] - numbers[0]) + 1)
     _read_people(source.parts[0])
     first_files = np.searchsorted(times_s, np.arange(times_s[-1] // CHUNK_S + 1) * CHUNK_S)
-    return VideoInfo(*(frame_size or UNKNOWN_FRAME_SIZE), duration_s, len(numbers), tuple(first_files.tolist()))
+    if camera and camera.crop and not frame_size:
+        raise VideoError(f"its crop cannot be placed. {_ASK_FOR_SIZE}")
+    info = VideoInfo(*(frame_size or UNKNOWN_FRAME_SIZE), duration_s, len(numbers), tuple(first_files.tolist()))
+    return framed(info, camera or Camera())
 
 
 def read_chunk(
@@ -95,6 +99,9 @@ def read_choice(
     paths = dict(zip(numbers.tolist(), source.parts[places.start : places.stop], strict=True))
     frames = [frame for frame, _ in sample(_chunk_frames(source, chunk, numbers), {"pose": settings.fps})]
     people = [_read_people(paths[frame.number]) if frame.number in paths else _NOBODY for frame in frames]
+    if camera.crop or camera.rotate:
+        moved = (framed_points(found, info, settings.dataset.frame_size or UNKNOWN_FRAME_SIZE) for found in people)
+        people = [found[~np.isnan(found).all(axis=(1, 2))] for found in moved]
     if camera.mirror:
         people = [found[:, _OTHER_SIDE] * (-1, 1, 1) + (info.width - 1, 0, 0) for found in people]
     times_s = np.array([frame.time_s for frame in frames])
