@@ -1,6 +1,7 @@
 """What users can set, and the file that holds it."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -117,17 +118,59 @@ class ExtractionSettings(Section):
     """Holds networks' weights, for machines that cannot download them."""
 
 
+Heading = Annotated[str, Field(pattern=r"\w")]
+
+
+class Columns(Section):
+    """What a table, or a labelling tool's export, calls each thing that ddray needs."""
+
+    path: Heading | None = None
+    performer: Heading | None = None
+    action: Heading | None = None
+    start: Heading | None = None
+    end: Heading | None = None
+    duration: Heading | None = None
+    fold: Heading | None = None
+    started_at: Heading | None = None
+
+
 class DatasetSettings(Section):
     frame_rate: Annotated[float, Field(ge=0.001, le=10_000)] | None = None
     """Of numbered images, OpenPose JSON files and bare streams that state none."""
     frame_size: tuple[PositiveInt, PositiveInt] | None = None
     """Width and height of the picture that OpenPose JSON files refer to."""
     view: str | None = None
-    """The camera of Drive&Act or SynDD."""
+    """The camera of a public data set, or part of the name of the one to read of an ELAN file's videos."""
     split: NonNegativeInt | None = None
     """The one split of Drive&Act to test on. By default each of them is a fold."""
     own_folds: bool = True
     """Whether a `fold` column or a data set's own split replaces the generated outer folds."""
+
+    columns: Columns = Columns()
+    time_unit: Literal["s", "ms", "min", "frames"] = "s"
+    """Of `columns.start`, `columns.end` and `columns.duration`."""
+    first_frame: Literal[0, 1] = 0
+    """The number that a table gives to a recording's first frame."""
+    end_frame_included: bool = False
+    label_rate: Annotated[float, Field(ge=0.001, le=10_000)] | None = None
+    """The frames per second that a table or an export counts in. By default, each video's own."""
+    videos: str | None = None
+    """The folder in which to look for the videos that an export names, relative to the data set."""
+    performer_folder: PositiveInt | None = None
+    """The folder above each recording that is named after its performer: 1 is the one that holds it."""
+    performer_pattern: re.Pattern[str] | None = None
+    """Its first group is the performer in each recording's path."""
+
+    @model_validator(mode="after")
+    def _check_choices(self) -> Self:
+        columns = self.columns
+        if sum(map(bool, (columns.performer, self.performer_folder, self.performer_pattern))) > 1:
+            raise ValueError("set only one of columns.performer, performer_folder and performer_pattern.")
+        if columns.end and columns.duration:
+            raise ValueError("set only one of columns.end and columns.duration.")
+        if self.time_unit != "s" and not (columns.start or columns.end or columns.duration):
+            raise ValueError("time_unit is the unit of columns.start and columns.end. Name those columns too.")
+        return self
 
 
 class SegmentSettings(Section):

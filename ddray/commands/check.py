@@ -44,6 +44,7 @@ def check(dataset: PathLike, **options: Unpack[JobOptions]) -> Check:
             settings = settings.model_copy(update={"store": scratch})
         inventory = run_job(settings, lambda job: take_inventory(job, listed, features=()))
     inventory.refuse_long_clips()
+    listed = inventory.dataset
     unreadable = map(str, inventory.failed_entries)
     counts = Counter((entry.performer, entry.action) for entry in listed.entries if entry.performer and entry.action)
     rows = [dict(zip(COUNTS.names, (*pair, count), strict=True)) for pair, count in sorted(counts.items())]

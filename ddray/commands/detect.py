@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from ddray.commands.options import JobOptions, input_files, settings_for_model, settings_from
 from ddray.datasets.dataset import Dataset, Entry, Failure
-from ddray.datasets.forms import read_inputs
+from ddray.datasets.forms import read_inputs, read_truth
 from ddray.datasets.problems import content_problems
 from ddray.detection.cameras import group_cameras
 from ddray.detection.events import Timeline
@@ -75,7 +75,7 @@ def detect(
     trained = load_model(model, settings_from(options))
     settings = settings_for_model(trained, options, detect={"normal": normal, "normal_share": normal_share})
     dataset = read_inputs(input, settings.dataset)
-    labelled = read_inputs(truth, settings.dataset) if truth else dataset
+    labelled = read_truth(truth, settings.dataset) if truth else dataset
     output = Output.claim(out, overwrite, input_files(options, dataset, labelled, model=trained), DETECTION_FILES)
     return run_job(settings, lambda job: _detect(job, dataset, labelled, trained, output), output)
 

@@ -28,6 +28,8 @@ class Entry:
     fold: str | None = None
     """The outer fold that tests it. In a data set with folds, an entry without one is only trained on."""
     started_at: datetime | None = None
+    is_published: bool = False
+    """Whether it comes from a public data set, whose slips the user cannot be asked to correct."""
 
     @property
     def listed_path(self) -> str:

@@ -39,6 +39,8 @@ class Draft:
         self.notes: list[str] = []
         self.unreadable: dict[str, str] = {}
         self.tables: list[str] = []
+        self.is_published = False
+        """A slip in a public data set's row is a note, where in the user's own table it is a problem."""
         self._given_root = given if is_folder else posixpath.dirname(given)
 
     def relative(self, path: str) -> str:
@@ -59,6 +61,14 @@ class Draft:
             raise
         except (InputError, OSError) as error:
             self.problems.append(f"{origin}: {error}" if origin else str(error))
+
+    @contextmanager
+    def forgiving(self, origin: str) -> Iterator[None]:
+        """Leave out one row, with a note, if the block raises an InputError about it."""
+        try:
+            yield
+        except InputError as error:
+            self.notes.append(f"{origin} is left out: {error}")
 
     def add(
         self,
@@ -86,7 +96,9 @@ class Draft:
             start_s = start_s or 0.0
             name += f" [{_short(start_s)}-{'end' if end_s is None else _short(end_s) + ' s'}]"
         fold = fold if self.settings.own_folds else None
-        self.entries.append(Entry(name, source, origin, performer, action, start_s, end_s, fold, started_at))
+        self.entries.append(
+            Entry(name, source, origin, performer, action, start_s, end_s, fold, started_at, self.is_published)
+        )
 
     def finish(self) -> Dataset:
         for column in ("performer", "action", "fold"):
@@ -134,11 +146,14 @@ class Draft:
             first = firsts.setdefault((entry.source.path, span), entry)
             if first is entry:
                 continue
-            if differences := list(_differences(first, entry)):
-                self.problems.append(
-                    f'{entry.origin}: "{entry.name}" is the same footage as in {first.origin}, '
-                    f"but has {' and '.join(differences)}. Correct or remove one of them."
+            if differences := " and ".join(_differences(first, entry)):
+                clash = (
+                    f'{entry.origin}: "{entry.name}" is the same footage as in {first.origin}, but has {differences}.'
                 )
+                if self.is_published:
+                    self.notes.append(f"{clash} It is left out.")
+                else:
+                    self.problems.append(f"{clash} Correct or remove one of them.")
             else:
                 repeats.append(entry.name)
         if repeats:

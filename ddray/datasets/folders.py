@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ddray.datasets.draft import Draft
+from ddray.datasets.levels import wrong_level
 from ddray.datasets.listing import escaped, stem, suffix
 from ddray.datasets.recordings import recordings_in
 from ddray.datasets.table import TABLE_EXTENSIONS
@@ -53,6 +54,14 @@ def _read_labelled(draft: Draft, files: Sequence[FileInfo]) -> None:
             f'"{draft.given}" has no manifest.csv and is not laid out {LAYOUT}: it holds '
             f'"{escaped(draft.relative(misplaced[0]))}". List the clips in a manifest with the columns path, '
             f"performer and action.{escaped(hint)}"
+        )
+    performers, actions = (
+        {getattr(entry, role) for entry in draft.entries} - {None} for role in ("performer", "action")
+    )
+    if fault := wrong_level(performers, actions):
+        raise InputError(
+            f'"{draft.given}" is not laid out {LAYOUT}: {fault}. List the clips in a manifest with the columns path, '
+            "performer and action. A public data set needs its annotation files in this folder too."
         )
     draft.problems += [
         f"{draft.shown(path)}: it does not lie at {LAYOUT}. Move it, or list the clips in a manifest."

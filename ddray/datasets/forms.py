@@ -7,7 +7,8 @@ from ddray import storage
 from ddray.datasets import folders
 from ddray.datasets.dataset import Dataset
 from ddray.datasets.draft import Draft
-from ddray.datasets.layouts import dmd, drive_and_act, state_farm, syndd
+from ddray.datasets.exports.tools import exports_among, read_exports, recognised
+from ddray.datasets.layouts import dmd, drive_and_act, hundred_driver, state_farm, syndd
 from ddray.datasets.listing import escaped, suffix
 from ddray.datasets.manifest import read_manifest
 from ddray.datasets.recordings import recording_of_file
@@ -18,8 +19,11 @@ from ddray.wording import MAX_NAMED
 
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
-PUBLIC_DATA_SETS = (state_farm, drive_and_act, syndd, dmd)
-FORMS = "a manifest (.csv, .tsv or .xlsx), a folder that holds manifest.csv, or a folder of <performer>/<action>/<clip>"
+PUBLIC_DATA_SETS = (state_farm, drive_and_act, syndd, dmd, hundred_driver)
+FORMS = (
+    "a manifest (.csv, .tsv or .xlsx), a folder that holds manifest.csv, a folder of <performer>/<action>/<clip>, "
+    "or an export of BORIS, ELAN, VIA, CVAT or Label Studio"
+)
 
 
 def read_dataset(path: storage.PathLike, settings: DatasetSettings) -> Dataset:
@@ -38,22 +42,28 @@ def read_inputs(path: storage.PathLike, settings: DatasetSettings) -> Dataset:
     return _read(os.fspath(path), settings, labelled=False)
 
 
-def _read(given: str, settings: DatasetSettings, labelled: bool) -> Dataset:
+def read_truth(path: storage.PathLike, settings: DatasetSettings) -> Dataset:
+    """Like `read_inputs`, but a folder's exports of labelling tools are read in place of its recordings."""
+    return _read(os.fspath(path), settings, labelled=False, seeks_exports=True)
+
+
+def _read(given: str, settings: DatasetSettings, labelled: bool, seeks_exports: bool = False) -> Dataset:
     path = storage.absolute(given)
     is_folder = storage.is_folder(path)
     draft = Draft(given, is_folder, settings, labelled)
     if is_folder:
-        _read_folder(draft)
+        _read_folder(draft, labelled or seeks_exports)
     else:
         _read_file(draft)
     if not draft.entries and not draft.problems:
         forms = f" A data set is {FORMS}." if labelled else ""
         skipped = [f"{draft.shown(each.path)}: {each.reason}" for each in draft.listing.skipped[:MAX_NAMED]]
-        raise InputError(escaped("\n".join([f'"{given}" holds no clips.{forms}', *skipped])))
+        reasons = [*skipped, *draft.notes[:MAX_NAMED]]
+        raise InputError(escaped("\n".join([f'"{given}" holds no clips.{forms}', *reasons])))
     return draft.finish()
 
 
-def _read_folder(draft: Draft) -> None:
+def _read_folder(draft: Draft, seeks_exports: bool) -> None:
     top = draft.listing.folder(draft.root).files
     manifests = [file.path for wanted in MANIFEST_NAMES for name, file in top.items() if name.lower() == wanted]
     draft.tables += [*manifests, *(storage.join(draft.root, name) for name in MANIFEST_NAMES)]
@@ -68,16 +78,23 @@ def _read_folder(draft: Draft) -> None:
     for reader in PUBLIC_DATA_SETS:
         if annotations := reader.annotation_files(files):
             draft.tables += annotations
+            draft.is_published = True
             reader.read(draft, annotations, files)
             return
-    folders.read(draft, files)
+    if seeks_exports and (exports := exports_among(draft, files)):
+        read_exports(draft, exports)
+    else:
+        folders.read(draft, files)
 
 
 def _read_file(draft: Draft) -> None:
     if not storage.exists(draft.path):
         _read_named_frames(draft)
     elif posixpath.basename(draft.path) == state_farm.LIST_NAME:
+        draft.is_published = True
         state_farm.read(draft, [draft.path], draft.listing.tree(draft.root))
+    elif recognised(draft, draft.path):
+        read_exports(draft, [draft.path])
     elif suffix(draft.path) in TABLE_EXTENSIONS:
         read_manifest(draft, draft.path)
     elif suffix(draft.path) in OTHER_SPREADSHEETS:

@@ -6,44 +6,43 @@ import sys
 from ddray import storage
 from ddray.datasets.draft import Draft
 from ddray.datasets.listing import encoding_fault
-from ddray.datasets.table import Sheet, plain, read_table
+from ddray.datasets.performers import is_in_paths, performer_in_path
+from ddray.datasets.recordings import frame_rate_of
+from ddray.datasets.span_columns import IN_SECONDS, unread_spans
+from ddray.datasets.table import MissingColumnError, Sheet, plain, read_table
 from ddray.datasets.times import decimal_marks, parse_clock_time, parse_seconds
+from ddray.datasets.video_search import VideoSearch, is_too_long
 from ddray.errors import InputError
 from ddray.video.source import Source
 from ddray.wording import quoted, some_of
 
 LABELS = ("performer", "action")
+TIMES = ("start_s", "end_s", "duration")
 OPTIONAL = ("start_s", "end_s", "fold", "started_at")
 TRAINING_FOLDS = frozenset({"train", "training", "val", "valid", "validation", "dev"})
 MAX_LABEL_LENGTH = 200
-MAX_PATH_LENGTH = 2_000
-MAX_NAME_LENGTH = 255
+SECONDS_IN = {"s": 1, "ms": 0.001, "min": 60}
 
-_EDGE = "start|begin|end|stop|finish|from|to|onset|offset"
-_UNIT = "t|time|timestamp|frame|idx|index|in|s|ss|sec|secs|seconds|ms|msec|min|mm|hh"
-_LIKE_A_SPAN = re.compile(f"({_UNIT}){{0,3}}({_EDGE}|firstframe|lastframe)({_UNIT}){{0,5}}")
-_LIKE_A_LENGTH = re.compile(f"(duration|dur|length)({_UNIT}){{0,5}}")
 _UNTIDY_PATH = re.compile(r"(^|/)\.{0,2}(/|$)")
 _FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
 
 
 def read_manifest(draft: Draft, path: str) -> None:
     shown = draft.shown(path)
-    required = ("path", *LABELS) if draft.labelled else ("path",)
-    table = read_table(path, shown, required, (*LABELS, *OPTIONAL))
+    table = _read_columns(draft, path)
     if not table.rows and not table.problems:
         raise InputError(f"{shown} has a header but no rows. List one clip in each row.")
     draft.problems += table.problems
     _check_other_columns(draft, table, shown)
-    marks = decimal_marks((row.get(name, "") for _, row in table for name in ("start_s", "end_s")), table.delimiter)
-    sources: dict[str, Source] = {}
+    rows = _Rows(draft, table, path)
     open_spans, unlabelled = [], []
     for number, row in table:
-        if draft.labelled and not row["action"] and row.get("start_s") and row.get("end_s"):
+        has_start, has_end = bool(row.get("start_s")), any(row.get(name) for name in TIMES[1:] if name in table.columns)
+        if draft.labelled and not row["action"] and has_start and has_end:
             unlabelled.append(number)
             continue
-        _read_row(draft, row, f"{shown}, row {number}", marks, sources)
-        if bool(row.get("start_s")) != bool(row.get("end_s")):
+        rows.add({name: row[name] for name in table.columns}, f"{shown}, row {number}")
+        if has_start != has_end:
             open_spans.append(number)
     if unlabelled and len(unlabelled) == len(table.rows):
         raise InputError(f"{shown}: no row has an action. Fill in the action column for the spans to learn from.")
@@ -65,29 +64,99 @@ def read_manifest(draft: Draft, path: str) -> None:
         )
 
 
-def _read_row(draft: Draft, row: dict[str, str], origin: str, marks: str, sources: dict[str, Source]) -> None:
-    """Add the row's clip, or each of the things that are wrong with it."""
-    problems_before = len(draft.problems)
-    name = row["path"].replace("\\", "/")
-    with draft.collecting(origin):
-        sources[name] = sources.get(name) or _find(draft, name)
-    for column in (*LABELS, "fold"):
-        if fault := _label_fault(row.get(column, ""), required=draft.labelled and column in LABELS):
-            draft.problems.append(f"{origin}: the {column} {fault}")
-    with draft.collecting(origin):
-        span = _span(row.get("start_s", ""), row.get("end_s", ""), marks)
-    with draft.collecting(origin):
-        started_at = parse_clock_time(row["started_at"]) if row.get("started_at") else None
-    if len(draft.problems) == problems_before:
-        performer, action, fold = (sys.intern(row.get(column, "")) or None for column in (*LABELS, "fold"))
-        fold = None if fold and fold.lower() in TRAINING_FOLDS else fold
-        draft.add(sources[name], origin, performer, action, span, fold, started_at, name)
+def _mapped(draft: Draft) -> dict[str, str]:
+    """Return the headings that the settings give, by the manifest's own names for them."""
+    chosen = draft.settings.columns.model_dump(exclude_none=True)
+    return {f"{name}_s" if name in ("start", "end") else name: heading for name, heading in chosen.items()}
+
+
+def _read_columns(draft: Draft, path: str) -> Sheet:
+    """A manifest's own headings serve where the mapped ones are missing, since one job may read several tables."""
+    mapped = _mapped(draft)
+    labels = LABELS[1:] if is_in_paths(draft) else LABELS
+    required = [
+        "path",
+        *(labels if draft.labelled else ()),
+        *(name for name in mapped if name not in ("path", *LABELS)),
+    ]
+    optional = [*labels, *(name for name in OPTIONAL if name != "end_s" or "duration" not in mapped)]
+    headings = IN_SECONDS | {name: (heading, name) for name, heading in mapped.items()}
+    try:
+        return read_table(path, draft.shown(path), required, optional, headings)
+    except MissingColumnError as error:
+        raise InputError(f"{error} The setting dataset.columns names a table's own headings.") from None
+
+
+class _Rows:
+    def __init__(self, draft: Draft, table: Sheet, path: str) -> None:
+        self._draft, self._path = draft, path
+        times = [name for name in TIMES if name in table.columns]
+        self._marks = decimal_marks((row[name] for _, row in table for name in times), table.delimiter)
+        in_use = {name for name, heading in _mapped(draft).items() if table.columns.get(name) == heading}
+        self._units = {name: draft.settings.time_unit if name in in_use else "s" for name in TIMES}
+        self._search = VideoSearch(draft) if "path" in in_use else None
+        self._sources: dict[str, Source] = {}
+        self._rates: dict[str, float] = {}
+
+    def add(self, row: dict[str, str], origin: str) -> None:
+        """Add the row's clip, or each of the things that are wrong with it."""
+        draft = self._draft
+        problems_before = len(draft.problems)
+        name, source = row["path"].replace("\\", "/"), None
+        with draft.collecting(origin):
+            source = self._sources[name] = self._sources.get(name) or self._source(name)
+            if is_in_paths(draft):
+                row["performer"] = performer_in_path(draft, source.path)
+        for column in (*LABELS, "fold"):
+            if column in row and (fault := label_fault(row[column], required=draft.labelled and column in LABELS)):
+                draft.problems.append(f"{origin}: the {column} {fault}")
+        with draft.collecting(origin):
+            span = self._span(row, source)
+        with draft.collecting(origin):
+            started_at = parse_clock_time(row["started_at"]) if row.get("started_at") else None
+        if source and len(draft.problems) == problems_before:
+            performer, action, fold = (sys.intern(row.get(column, "")) or None for column in (*LABELS, "fold"))
+            fold = None if fold and fold.lower() in TRAINING_FOLDS else fold
+            draft.add(source, origin, performer, action, span, fold, started_at, None if self._search else name)
+
+    def _source(self, name: str) -> Source:
+        try:
+            return _find(self._draft, name)
+        except InputError:
+            if not (self._search and name):
+                raise
+        return self._search.find(name, self._path)  # Another program's table need not have been written beside it.
+
+    def _span(self, row: dict[str, str], source: Source | None) -> tuple[float | None, float | None]:
+        start_s, end_s, duration_s = (
+            self._seconds(name, row[name], source) if row.get(name) else None for name in TIMES
+        )
+        end_s = end_s if duration_s is None else round((start_s or 0) + duration_s, 9)
+        if end_s is not None and end_s <= (start_s or 0):
+            start, end = row.get("start_s") or 0, row.get("end_s") or start_s or 0
+            raise InputError(f'the span ends at "{end}", which is not after its start "{start}". Correct either time.')
+        return start_s, end_s
+
+    def _seconds(self, column: str, text: str, source: Source | None) -> float:
+        settings, unit = self._draft.settings, self._units[column]
+        value = parse_seconds(text, self._marks)
+        if unit == "s":
+            return value
+        if re.search("[:s]", text, re.IGNORECASE) or (unit != "min" and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text)):
+            raise InputError(f'"{text}" is not a plain number, as dataset.time_unit "{unit}" needs.')
+        if unit != "frames":
+            return round(value * SECONDS_IN[unit], 9)
+        if source and source.path not in self._rates:
+            self._rates[source.path] = settings.label_rate or frame_rate_of(source)
+        if column != "duration":
+            value = max(value - settings.first_frame + (column == "end_s" and settings.end_frame_included), 0)
+        return value / (self._rates[source.path] if source else 1)
 
 
 def _find(draft: Draft, name: str) -> Source:
     if not name:
         raise InputError("the path is empty. Fill it in or remove the row.")
-    if len(name) > MAX_PATH_LENGTH or max(map(len, name.encode().split(b"/"))) > MAX_NAME_LENGTH:
+    if is_too_long(name):
         raise InputError(f"{quoted(name)} is too long to be a path.")
     is_relative = "://" not in name and not name.startswith(("/", "~/"))
     path = storage.join(draft.root, name) if is_relative else name
@@ -105,7 +174,7 @@ def _find(draft: Draft, name: str) -> Source:
     raise InputError(f'"{name}" not found{place}.{hint}')
 
 
-def _label_fault(label: str, required: bool) -> str | None:
+def label_fault(label: str, required: bool) -> str | None:
     if not label:
         return "is empty. Fill it in or remove the row." if required else None
     if len(label) > MAX_LABEL_LENGTH:
@@ -115,22 +184,12 @@ def _label_fault(label: str, required: bool) -> str | None:
     return None
 
 
-def _span(start: str, end: str, marks: str) -> tuple[float | None, float | None]:
-    start_s, end_s = (parse_seconds(text, marks) if text else None for text in (start, end))
-    if end_s is not None and end_s <= (start_s or 0):
-        raise InputError(f'the span ends at "{end}", which is not after its start "{start or 0}". Correct either time.')
-    return start_s, end_s
-
-
 def _check_other_columns(draft: Draft, table: Sheet, shown: str) -> None:
-    """A span under another heading must not quietly become the whole recording."""
-    edges = {"start_s", "end_s"}.intersection(table.columns)
-    patterns = [_LIKE_A_SPAN, _LIKE_A_LENGTH] if edges else [_LIKE_A_SPAN]  # Alone, a length is the whole clip's.
-    alike = [name for name in table.other_columns if any(pattern.fullmatch(plain(name)) for pattern in patterns)]
-    if len(edges) < 2 and alike:
+    if alike := unread_spans(table):
         draft.problems.append(
-            f'{shown}: spans are read from "start_s" and "end_s", in seconds, and not from {some_of(alike)}. '
-            "Rename the columns, to something else if they are not spans."
+            f"{shown}: {some_of(alike)} may give spans, in a unit that is not known. Name the columns and their unit "
+            'as dataset.columns and dataset.time_unit, or rename them: to "start_s" and "end_s" if they are seconds, '
+            "and to something else if they are not spans."
         )
     elif unread := [name for name in table.other_columns if plain(name) != "picture"]:  # as `ddray segment` writes
         draft.notes.append(f"{shown}: columns that are not read: {some_of(unread)}.")

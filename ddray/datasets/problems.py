@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from math import inf
 
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN, Dataset, Entry
@@ -65,7 +66,7 @@ def content_problems(dataset: Dataset, content_ids: Mapping[str, str], infos: Ma
         f'{entry.origin}: "{entry.name}" reaches outside its recording, which lasts {info.duration_s:.2f} s. '
         "Give start_s and end_s in seconds from the start of that recording, not in frames or as the time of day."
         for entry in dataset.entries
-        if (info := infos.get(entry.source.path)) and _is_outside(entry, info.duration_s)
+        if (info := infos.get(entry.source.path)) and _is_outside(entry, info.duration_s) and not entry.is_published
     ]
     hashed = [entry for entry in dataset.entries if entry.performer and entry.source.path in content_ids]
     problems += [
@@ -75,6 +76,22 @@ def content_problems(dataset: Dataset, content_ids: Mapping[str, str], infos: Ma
         for earlier, later in _overlaps(hashed, lambda e: content_ids[e.source.path], lambda e: e.performer)
     ]
     return problems
+
+
+def within_recordings(dataset: Dataset, durations_s: Mapping[str, float]) -> Dataset:
+    """Leave out a public data set's spans that lie mostly past their recording's end. `durations_s` is by path."""
+    kept, notes = [], []
+    for entry in dataset.entries:
+        duration_s, stays = durations_s.get(entry.source.path, inf), True
+        if entry.is_published and _is_outside(entry, duration_s):
+            stays = (entry.start_s or 0) + _end_s(entry) < 2 * duration_s
+            outcome = "It is cut there" if stays else "It is left out"
+            notes.append(
+                f'{entry.origin}: "{entry.name}" passes its recording\'s end at {duration_s:.2f} s. {outcome}.'
+            )
+        if stays:
+            kept.append(entry)
+    return replace(dataset, entries=tuple(kept), notes=(*dataset.notes, *notes))
 
 
 def _look_alikes(names: Iterable[str]) -> list[list[str]]:

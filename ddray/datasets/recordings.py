@@ -32,6 +32,12 @@ def frames_source(
     return Source(path, sum(frame.size for frame in frames), stamp, kind, tuple(f.path for f in frames), frame_rate)
 
 
+def frame_rate_of(source: Source) -> float:
+    from ddray.video.probe import header_frame_rate  # PyAV loads only for data sets that count frames
+
+    return header_frame_rate(source)
+
+
 def recording_of_file(file: FileInfo, frame_rate: float | None) -> Source:
     """Return the recording that one file is. A file that the user names is a video whatever its extension."""
     if suffix(file.path) in IMAGE_EXTENSIONS:

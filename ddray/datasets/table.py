@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from ddray import storage
 from ddray.datasets.listing import suffix
@@ -23,18 +23,25 @@ MAX_LINE_LENGTH = 100_000
 MAX_HEADER_ROW = 50
 
 
+class MissingColumnError(InputError):
+    """The table was read, and is not the kind that was expected."""
+
+
 @dataclass(frozen=True)
 class Sheet:
-    columns: tuple[str, ...]
-    """Those of the wanted columns that it has."""
+    columns: dict[str, str]
+    """Those of the wanted columns that it has, each with the heading that was asked for and found."""
     other_columns: tuple[str, ...]
     delimiter: str | None
+    preamble: list[list[str]]
+    """The rows above the header."""
     rows: list[tuple[int, tuple[str, ...]]]
-    """The number that a spreadsheet shows, and the cells of `columns`."""
+    """The number that a spreadsheet shows, and the cells of `other_columns` and `columns`."""
     problems: list[str]
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
-        return ((number, dict(zip(self.columns, cells, strict=True))) for number, cells in self.rows)
+        names = *self.other_columns, *self.columns
+        return ((number, dict(zip(names, cells, strict=True))) for number, cells in self.rows)
 
 
 def plain(name: str) -> str:
@@ -42,53 +49,82 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def read_table(path: str, shown: str, required: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
-    """Return the rows below the header, which is the early row that names the most wanted columns."""
-    if (size := storage.file_info(path).size) > MAX_BYTES:
-        raise InputError(f"{shown} has {size / 2**20:,.0f} MiB; the limit is {MAX_BYTES // 2**20} MiB. Split it.")
-    wanted = {plain(name): name for name in [*required, *optional]}
-    if suffix(path) in WORKBOOK_EXTENSIONS:
-        delimiter, rows = None, _sheet_rows(storage.read_bytes(path), shown, wanted)
-    else:
-        delimiter, rows = _text_rows(storage.read_bytes(path), shown, wanted)
-    numbered = enumerate(rows, start=1)
+def read_table(
+    path: str,
+    shown: str,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    headings: Mapping[str, Sequence[str]] | None = None,
+) -> Sheet:
+    """Return the rows below the header, which is the early row that names the most wanted columns.
+
+    A column is headed by its name, or by the first of its `headings` that the table has.
+    """
+    wanted = {name: (headings or {}).get(name, [name]) for name in [*required, *optional]}
+    known = {plain(heading) for each in wanted.values() for heading in each}
+    delimiter, numbered = _numbered_rows(path, shown, known)
     top = list(islice(numbered, MAX_HEADER_ROW))
     if not any(cell.strip() for _, row in top for cell in row):
         raise InputError(f"{shown} is empty. It needs a header with the columns {some_of(required)}.")
-    header_number, header = max(top, key=lambda row: (_count(row[1], wanted), sum(map(bool, row[1]))))
-    places = _places(header, f"{shown}, row {header_number}", wanted, required)
-    others = tuple(name.strip() for name in header if name.strip() and plain(name) not in wanted)
-    table = Sheet(tuple(places), others, delimiter, [], [])
-    header_cells = tuple(header[place].strip() for place in places.values())
+    header_number, header = max(top, key=lambda row: (_count(row[1], known), sum(map(bool, row[1]))))
+    found, places = _places(header, f"{shown}, row {header_number}", wanted, required)
+    others = [place for place, name in enumerate(header) if name.strip() and place not in places]
+    other_names = tuple(header[place].strip() for place in others)
+    table = Sheet(found, other_names, delimiter, [row for _, row in top[: header_number - 1]], [], [])
+    header_cells = tuple(header[place].strip() for place in places)
     for number, row in chain(top[header_number:], numbered):
-        cells = tuple(row[place].strip() if place < len(row) else "" for place in places.values())
+        cells = tuple(row[place].strip() if place < len(row) else "" for place in [*others, *places])
         if delimiter and any(cell.strip() for cell in row[len(header) :]):
             table.problems.append(
                 f"{shown}, row {number}: it has {len(row)} cells and the header has {len(header)}. "
                 f"Put double quotes around a value that holds {delimiter!r}."
             )
-        elif any(cells) and cells != header_cells:  # files that were joined repeat their header
+        elif any(own := cells[len(others) :]) and own != header_cells:  # files that were joined repeat their header
             table.rows.append((number, tuple(unguarded(cell).strip() for cell in cells) if delimiter else cells))
         if len(table.rows) + len(table.problems) > MAX_ROWS or number > MAX_ROWS_WITH_EMPTY:
             raise InputError(f"{shown} has more than the limit of {MAX_ROWS:,} rows. Split it.")
     return table
 
 
+def headings_among(path: str, shown: str, headings: Collection[str]) -> set[str]:
+    """Return those of `headings` that the header has, without reading the rows below it."""
+    known = {plain(heading): heading for heading in headings}
+    top = [row for _, row in islice(_numbered_rows(path, shown, known)[1], MAX_HEADER_ROW)]
+    header = max(top, key=lambda row: _count(row, known), default=[])
+    return {known[plain(cell)] for cell in header if plain(cell) in known}
+
+
+def _numbered_rows(
+    path: str, shown: str, wanted: Collection[str]
+) -> tuple[str | None, Iterator[tuple[int, list[str]]]]:
+    if (size := storage.file_info(path).size) > MAX_BYTES:
+        raise InputError(f"{shown} has {size / 2**20:,.0f} MiB; the limit is {MAX_BYTES // 2**20} MiB. Split it.")
+    if suffix(path) in WORKBOOK_EXTENSIONS:
+        return None, enumerate(_sheet_rows(storage.read_bytes(path), shown, wanted), start=1)
+    delimiter, rows = _text_rows(storage.read_bytes(path), shown, wanted)
+    return delimiter, enumerate(rows, start=1)
+
+
 def _count(row: Iterable[str], wanted: Collection[str]) -> int:
     return len({plain(cell) for cell in row}.intersection(wanted))
 
 
-def _places(header: list[str], origin: str, wanted: dict[str, str], required: Sequence[str]) -> dict[str, int]:
-    places: dict[str, int] = {}
-    for place, cell in enumerate(header):
-        if (name := wanted.get(plain(cell))) and places.setdefault(name, place) != place:
-            raise InputError(f'{origin}: two columns are called "{name}". Rename or remove one.')
-    if missing := [name for name in required if name not in places]:
-        found = [cell.strip() for cell in header if cell.strip()]
-        others = [cell for cell in found[:100] if plain(cell) not in wanted]
-        hint = next(filter(None, (did_you_mean(cell, missing) for cell in others)), "")
-        raise InputError(f"{origin}: the header lacks {some_of(missing)}. It has {some_of(found)}.{hint}")
-    return places
+def _places(
+    header: list[str], origin: str, wanted: Mapping[str, Sequence[str]], required: Sequence[str]
+) -> tuple[dict[str, str], list[int]]:
+    """Return the heading of each wanted column that is there, and their places."""
+    cells = [plain(cell) for cell in header]
+    found = {name: there[0] for name in wanted if (there := [each for each in wanted[name] if plain(each) in cells])}
+    for heading in found.values():
+        if cells.count(plain(heading)) > 1:
+            raise InputError(f'{origin}: two columns are called "{heading}". Rename or remove one.')
+    places = [cells.index(plain(heading)) for heading in found.values()]
+    if missing := [wanted[name][0] for name in required if name not in found]:
+        others = [cell for place, cell in enumerate(header[:100]) if place not in places]
+        hint = next(filter(None, (did_you_mean(cell.strip(), missing) for cell in others)), "")
+        names = [cell.strip() for cell in header if cell.strip()]
+        raise MissingColumnError(f"{origin}: the header lacks {some_of(missing)}. It has {some_of(names)}.{hint}")
+    return found, places
 
 
 def _text_rows(content: bytes, shown: str, wanted: Collection[str]) -> tuple[str, Iterator[list[str]]]:
@@ -104,7 +140,10 @@ def _text_rows(content: bytes, shown: str, wanted: Collection[str]) -> tuple[str
         return max((_count(line.split(delimiter), wanted) for line in top), default=0)
 
     delimiter = max(DELIMITERS, key=header_fit)
-    return delimiter, _parsed(chain(top, lines), delimiter, shown)
+    # Comments above the header, such as VIA's, have quotes that are not a table's.
+    comments = list(takewhile(lambda line: line.startswith("#") and _count(line.split(delimiter), wanted) < 2, top))
+    rows = _parsed(chain(top[len(comments) :], lines), delimiter, shown, len(comments) + 1)
+    return delimiter, chain(([line.strip()] for line in comments), rows)
 
 
 def _lines(text: str, shown: str) -> Iterator[str]:
@@ -115,8 +154,7 @@ def _lines(text: str, shown: str) -> Iterator[str]:
         yield line
 
 
-def _parsed(lines: Iterable[str], delimiter: str, shown: str) -> Iterator[list[str]]:
-    number = 1
+def _parsed(lines: Iterable[str], delimiter: str, shown: str, number: int) -> Iterator[list[str]]:
     try:
         # Without `strict`, a quote that is never closed swallows the rest of the file.
         for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+from dateutil.parser import parse
 
 from ddray.errors import InputError
 from ddray.wording import quoted
@@ -15,10 +17,8 @@ _DURATION = re.compile(
 )
 _CLEAR_THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.)|\.(?=\d{3},)|[\s'](?=\d{3}))")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
-_CLOCK_TIME = re.compile(
-    r"(\d{1,4})[./-](\d\d?)[./-](\d{1,4}),?[ T]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)"
-    r" ?([AP]M)? ?(?:(?:UTC|GMT)?([+-]\d\d(?::?\d\d)?)|(Z|UTC|GMT))?"
-)
+_TIME_OF_DAY = re.compile(r"\d:\d\d|\d{8}[T _]\d{4}")
+_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d\d?[./ -]+\d\d?[./ -]+\d{4}")
 
 
 def decimal_marks(times: Iterable[str], delimiter: str | None) -> str:
@@ -43,22 +43,21 @@ def parse_seconds(text: str, marks: str = ".") -> float:
 
 def parse_clock_time(text: str) -> datetime:
     """Return a date and time of day, in its time zone if it has one. Day and month are never guessed."""
-    readings = set()
-    for candidate in _iso_forms(" ".join(text.upper().split())):
-        with suppress(ValueError):
-            readings.add(datetime.fromisoformat(candidate))
-    if len(readings) == 1:
-        return readings.pop()
-    fault = "may have the day or the month first" if readings else "is not a date and a time of day in figures"
+    try:
+        # dateutil would take UTC+2 for two hours behind, as POSIX does.
+        tidy = re.sub(r"(UTC|GMT)(?=[+-])|_", " ", text.upper())
+        found = parse(tidy, default=datetime.min, tzinfos=_zone)
+        lacks_day = found.day == 1 and parse(tidy, default=datetime(1, 1, 2), tzinfos=_zone).day != 1
+        is_whole = not lacks_day and f"{found.year:04}" in text and _TIME_OF_DAY.search(text)
+    except ValueError, ArithmeticError:
+        is_whole = False
+    if is_whole and not (_DAY_AND_MONTH.search(text) and found.month != found.day <= 12):
+        return found
+    fault = "may have the day or the month first" if is_whole else "is not a whole date and a time of day"
     raise InputError(f'{quoted(text)} {fault}. Write it like "2024-03-01 08:15:00" or "2024-03-01 08:15:00+01:00".')
 
 
-def _iso_forms(text: str) -> list[str]:
-    match = _CLOCK_TIME.fullmatch(text)
-    if not match:
-        return [text] if re.match(r"\d{8}[T _]\d{4}", text) else []
-    first, second, third, hour, rest, half_day, offset, utc = match.groups("")
-    if half_day:
-        hour = str(int(hour) % 12 + 12 * (half_day == "PM"))
-    dates = [(first, second, third)] if len(first) == 4 else [(third, first, second), (third, second, first)]
-    return [f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}{offset}{utc and 'Z'}" for year, month, day in dates]
+def _zone(name: str | None, offset_s: int | None) -> Any:
+    if name and offset_s is None:
+        raise ValueError(f"{name} is the name of more than one zone")
+    return None if offset_s is None else timezone(timedelta(seconds=offset_s))

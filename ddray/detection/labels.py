@@ -8,7 +8,7 @@ from ddray.errors import InputError, did_you_mean
 from ddray.wording import quoted, some_of
 
 # Matched whole, so that "unsafe" and "not_normal" are not. c0 is State Farm's, sitting_still is Drive&Act's.
-_NORMAL = re.compile(r"(c?0)?((safe|normal)(driving|drive)?|driving(safe|normal)(ly)?)|c0|sittingstill")
+_NORMAL = re.compile(r"(c?0)?((safe|normal)(driving|drive)?|driv(e|ing)(safe|normal)(ly)?)|c0|sittingstill")
 
 
 def plain_name(label: str) -> str:

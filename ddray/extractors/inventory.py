@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from ddray.datasets.dataset import Dataset, Entry, Failure
-from ddray.datasets.problems import content_problems
+from ddray.datasets.problems import content_problems, within_recordings
 from ddray.extractors.openpose.json_files import probe_json
 from ddray.extractors.plan import ExtractionPlan, extractors_for
 from ddray.keys import make_key
@@ -115,8 +115,10 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
             else:
                 camera, keys = shared(settings.camera_for(source.path), source.has_pictures)
                 inventory.recordings[source.path] = Recording(source, camera, identity.content_id, identity.info, keys)
+    durations_s = {path: recording.info.duration_s for path, recording in inventory.recordings.items()}
+    inventory.dataset = within_recordings(dataset, durations_s)
     if kinds:  # `ddray check` has them among its results.
-        _warn([*dataset.notes, *inventory.warnings])
+        _warn([*inventory.dataset.notes, *inventory.warnings])
     return inventory
 
 

@@ -37,7 +37,7 @@ def test_folders_name_the_performer_and_the_action(tmp_path):
     }
     assert [clip[1:3] for clip in summary(dataset)] == [("007", "NA"), ("007", "eat"), ("李", "eat"), ("李", "eat")]
     kinds = [(source.kind, source.frame_rate) for source in dataset.sources]
-    assert kinds == [("video", None), ("images", 6), ("video", None), ("openpose", 6)]
+    assert kinds == [("video", 6), ("images", 6), ("video", 6), ("openpose", 6)]
     assert read_inputs(tmp_path, SETTINGS).actions == []
 
 

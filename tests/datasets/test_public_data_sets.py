@@ -3,6 +3,7 @@ import json
 import pytest
 
 from ddray.datasets.forms import read_dataset
+from ddray.datasets.problems import within_recordings
 from ddray.errors import InputError
 from ddray.settings import DatasetSettings
 from tests.datasets.listed_files import summary, touch, write
@@ -25,9 +26,13 @@ def test_state_farm(tmp_path, images):
     assert (dataset.performers, dataset.actions) == (["p1"], ["drinking", "safe_driving"])
     assert [part[-9:] for part in dataset.sources[0].parts] == ["img_9.jpg", "img_2.jpg"]
     write(listing, rows + "p2,c1,img_3.jpg\np2,c10,img_4.jpg\n")
-    missing, unknown = read_dataset(listing, SETTINGS).problems
-    assert '"img_3.jpg" not found' in missing
+    slipped = read_dataset(listing, SETTINGS)
+    unknown, missing, *_ = slipped.notes
+    assert (slipped.entries, slipped.problems) == (dataset.entries, ())
+    assert '"c1/img_3.jpg" not found' in missing
     assert '"c10"' in unknown
+    write(listing, "subject,classname,img\np2,c1,img_3.jpg\n")
+    assert "Unpack the images" in read_dataset(listing, SETTINGS).problems[0]
 
 
 @pytest.fixture
@@ -66,6 +71,16 @@ def test_drive_and_act_faults(drive_and_act):
     assert (len(dataset.problems), dataset.performers) == (2, ["3"])
 
 
+def test_a_slip_costs_drive_and_act_only_its_row(drive_and_act):
+    clean = summary(read_dataset(drive_and_act, SETTINGS))
+    path = drive_and_act / "activities_3s/kinect_color/midlevel.chunks_90.split_0.test.csv"
+    slips = ["1,vp1/run1.kinect_color,8,x,9,eat,0", "1,vp1/rum1.kinect_color,8,1,9,eat,0", "1,vp1/run1,1,2,3,4,5,6"]
+    write(path, path.read_text() + "\n".join([*slips, "1,vp1/run1.kinect_color,7,450,495,drink,0"]))
+    dataset = read_dataset(drive_and_act, SETTINGS)
+    assert summary(dataset) == clean
+    assert all(f"test.csv, row {row}" in " ".join(dataset.notes) for row in (3, 4, 5, 6))
+
+
 def test_syndd(tmp_path):
     header = "User ID,Filename,Camera View,Activity Type,Start Time,End Time,{},Appearance Block\n"
     touch(tmp_path / "A1/u1", "Dashboard_user_id_11111_NoAudio_5.MP4", "Rear_view_user_id_11111_NoAudio_5.MP4")
@@ -86,6 +101,111 @@ def test_syndd(tmp_path):
     assert summary(read_dataset(tmp_path, DatasetSettings(view="Rearview"))) == [
         ("Rear_view_user_id_11111_NoAudio_5.MP4", "11111", "normal_driving", 10, 27)
     ]
+
+
+SYNDD_VIEWS = {"Dashboard": "Dashboard", "Rear_view": "Rearview", "Right_side_window": "Rightside Window"}
+SYNDD_SPANS = [("0:00:02,0:00:06,Class 1", ("drinking", 2, 6)), ("0:00:08,0:00:12,Class 8", ("control_panel", 8, 12))]
+
+
+def ai_city_2024(folder, driver, change=("", ""), table_of=None, has_videos=True):
+    rows = ["Filename,Camera View,Activity Type,Start Time,End Time,Label (Primary),Appearance Block"]
+    for take in (5, 7):
+        for view, shown in SYNDD_VIEWS.items():
+            touch(folder, *[f"A1_1/user_id_{driver}/{view}_user_id_{driver}_NoAudio_{take}.MP4"] * has_videos)
+            names = f"{view}_user_id_{driver}_{take}", " "
+            rows += [f"{name},{shown},,{cells},None" for name, (cells, _) in zip(names, SYNDD_SPANS, strict=True)]
+    write(folder / f"labels&instructions/A1/A1/user_id_{table_of or driver}.csv", "\n".join(rows).replace(*change))
+
+
+def rear_view_clips(*drivers):
+    return [
+        (f"Rear_view_user_id_{driver}_NoAudio_{take}.MP4", driver, *clip)
+        for driver in drivers
+        for take in (5, 7)
+        for _, clip in SYNDD_SPANS
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("Rear_view_user_id", "Rear_view_id"),
+        ("Rear_view_user", "Raer_view_user"),
+        ("Rear_view_user", "Dashboard_user"),
+        ("Rear_view_user_id_11111", "Rear_view_user_id_11121"),
+        ("_11111_", "_22222_"),
+        ("_11111_7", "_11111_3"),
+        (" ,Rearview", "Dashboard_user_id_11111_5,Rearview", 1),
+    ],
+)
+def test_a_slip_in_a_syndd_filename_costs_only_a_note(tmp_path, change):
+    ai_city_2024(tmp_path, "11111", change)
+    ai_city_2024(tmp_path, "22222")
+    dataset = read_dataset(tmp_path, DatasetSettings(view="rear_view"))
+    assert summary(dataset) == rear_view_clips("11111", "22222")
+    assert {note.split(",")[0][-9:] for note in dataset.notes[1:]} == {"11111.csv"}
+
+
+def test_syndd_as_it_is_downloaded_in_part(tmp_path):
+    ai_city_2024(tmp_path, "11111", ("_7,Rearview", "_7,Dashboard"), table_of="11117")
+    ai_city_2024(tmp_path, "22222", ("0:00:12,Class 8", "0:00:12,Class 80"))
+    ai_city_2024(tmp_path, "33333", ("_33333_", "_22222_"), has_videos=False)
+    dataset = read_dataset(tmp_path, DatasetSettings(view="rear_view"))
+    assert summary(dataset) == [*rear_view_clips("11111"), *rear_view_clips("22222")[::2]]
+    assert "user_id_33333.csv" in dataset.notes[-1]
+
+
+def test_a_public_span_past_the_end_costs_only_a_note(tmp_path):
+    ai_city_2024(tmp_path, "11111")
+    dataset = read_dataset(tmp_path, SETTINGS)
+    checked = within_recordings(
+        dataset, {source.path: end_s for source, end_s in zip(dataset.sources, (9, 10.5), strict=True)}
+    )
+    assert [entry.start_s for entry in checked.entries] == [2, 2, 8]
+    assert [note.rpartition(". ")[2] for note in checked.notes[-2:]] == ["It is left out.", "It is cut there."]
+
+
+def test_100_driver(tmp_path):
+    names = [f"P001_V1_S1_010010{frame}.jpg" for frame in (0, 5, 10)] + ["P001_V1_S1_01020110.jpg", "P02_V3_S1_1.jpg"]
+    folders = [f"{light}/{view}/C1_Drive_Safe" for light in ("Day", "Night") for view in ("Cam1", "Cam2")]
+    touch(tmp_path, *(f"{folder}/{name}" for folder in folders for name in [*names, "preview.jpg"]))
+    dataset = read_dataset(tmp_path, DatasetSettings(view="cam2"))
+    assert [clip[1:3] for clip in summary(dataset)] == [(who, "drive_safe") for who in ("P001", "P001", "P02")] * 2
+    assert dataset.sources[0].parts == tuple(f"{tmp_path}/Day/Cam2/C1_Drive_Safe/{name}" for name in names[:3])
+    assert "preview.jpg" in dataset.notes[1]
+    assert len(read_dataset(tmp_path / "Night/Cam1", SETTINGS).entries) == 3
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kind"),
+    [
+        ("A1_1/user_id_11111", "A1_2/user_id_22222", "people"),
+        ("Day/eating", "Night/eating", "times of day"),
+        ("drinking/anna", "texting/anna", "actions"),
+        ("van-7/2024-03-01", "van-7/2024-03-02", "days"),
+        ("anna/cam1", "anna/cam2", "cameras"),
+        ("videos/eat", "videos/talk", "kinds of file"),
+    ],
+)
+def test_levels_that_are_not_people_and_actions_are_refused(tmp_path, first, second, kind):
+    touch(tmp_path, f"{first}/a.mp4", f"{second}/a.mp4")
+    with pytest.raises(InputError, match=f"which name {kind}"):
+        read_dataset(tmp_path, SETTINGS)
+    touch(tmp_path, "ben/radio/a.mp4")
+    assert len(read_dataset(tmp_path, SETTINGS).entries) == 3
+
+
+@pytest.mark.parametrize(("body", "hands", "start_s"), [(50, 80, 4), (-50, 20, 6), (25, -50, 3), (-25, -50, 5)])
+def test_dmd_counts_frames_from_the_camera_that_started_first(tmp_path, body, hands, start_s):
+    shifts = {"face_camera": 0, "body_camera": body, "hands_camera": hands}
+    streams = {name: {"stream_properties": {"sync": {"frame_shift": shift}}} for name, shift in shifts.items()}
+    intervals = [{"frame_start": 150, "frame_end": 174}, {"frame_start": 200}]
+    actions = {"0": {"type": "driver_actions/drinking", "frame_intervals": intervals}}
+    video(tmp_path / "gA_1_s1_rgb_body.mp4", 25)
+    write(tmp_path / "gA_1_s1_rgb_ann_distraction.json", json.dumps({"vcd": {"streams": streams, "actions": actions}}))
+    dataset = read_dataset(tmp_path, SETTINGS)
+    assert [clip[3:] for clip in summary(dataset)] == [(start_s, start_s + 1)]
+    assert "is left out" in dataset.notes[1]
 
 
 @pytest.mark.parametrize("root_key", ["openlabel", "vcd"])

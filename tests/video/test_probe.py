@@ -83,7 +83,14 @@ def test_limits(tmp_path):
         with pytest.raises(VideoError, match="8192"):
             probe(source, CAMERA)
     for muxing in {}, {"live": "1"}:
-        source = make_video(tmp_path / "a.mkv", numbered_images(350), 1, times_s=np.arange(350) * 500, muxing=muxing)
+        source = make_video(
+            tmp_path / "a.mkv",
+            numbered_images(350),
+            1,
+            times_s=np.arange(350) * 500,
+            options={"bf": "0"},
+            muxing=muxing,
+        )
         with pytest.raises(VideoError, match="the limit is 48"):
             probe(source, CAMERA)
 

@@ -1,11 +1,11 @@
 """What the readers of public data sets share."""
 
+import re
 from collections.abc import Collection
 
 from ddray.datasets.draft import Draft
 from ddray.datasets.table import plain
 from ddray.errors import InputError, did_you_mean
-from ddray.video.source import Source
 from ddray.wording import quoted, some_of
 
 
@@ -23,13 +23,6 @@ def choose_view(draft: Draft, data_set: str, views: Collection[str], usual: str)
 
 
 def frame_number(value: object) -> int:
-    try:
-        return int(str(value))
-    except ValueError:
-        raise InputError(f"{quoted(str(value))} is not a frame number.") from None
-
-
-def frame_rate(source: Source) -> float:
-    from ddray.video.probe import header_frame_rate  # PyAV loads only for data sets that count frames
-
-    return header_frame_rate(source)
+    if not re.fullmatch(r"-?\d{1,12}(\.0+)?", str(value)):
+        raise InputError(f"{quoted(str(value))} is not a frame number.")
+    return int(float(str(value)))

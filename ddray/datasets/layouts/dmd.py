@@ -1,13 +1,13 @@
 """The Driver Monitoring Dataset (DMD): OpenLABEL annotations, read for the body camera."""
 
-import json
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from ddray import storage
+from ddray.datasets.documents import expecting, read_json
 from ddray.datasets.draft import Draft
-from ddray.datasets.layouts.annotations import frame_number, frame_rate
-from ddray.datasets.recordings import video_source
+from ddray.datasets.layouts.annotations import frame_number
+from ddray.datasets.recordings import frame_rate_of, video_source
 from ddray.errors import InputError
 from ddray.storage import FileInfo
 
@@ -15,7 +15,6 @@ ANNOTATION_ENDING = "_rgb_ann_distraction.json"
 VIDEO_ENDING = "_rgb_body.mp4"
 ACTION_LEVEL = "driver_actions/"
 UNLABELLED = "unclassified"
-MAX_BYTES = 256 * 2**20
 
 
 def annotation_files(files: Sequence[FileInfo]) -> list[str]:
@@ -30,29 +29,35 @@ def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) ->
             video_path = path.removesuffix(ANNOTATION_ENDING) + VIDEO_ENDING
             if video_path.lower() not in by_path:
                 raise InputError(f'"{posixpath.basename(video_path)}" does not lie beside it.')
-            if by_path[path.lower()].size > MAX_BYTES:
-                raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-            source = video_source(by_path[video_path.lower()], draft.settings.frame_rate)
-            rate = frame_rate(source)
+            source = video_source(by_path[video_path.lower()])
+            rate = frame_rate_of(source)
+            with expecting("a DMD annotation"):
+                intervals = sorted(_intervals(draft, path))
             driver = "_".join(posixpath.basename(path).split("_")[:2])  # gA_1 of gA_1_s1_<time>
-            for first, end, action in sorted(_intervals(storage.read_bytes(path))):
-                if end > max(first, 0):  # else it was over before the body camera started
+            for first, end, action in intervals:
+                if end > 0:  # else it was over before the body camera started
                     draft.add(source, draft.shown(path), driver, action, (max(first, 0) / rate, end / rate))
 
 
-def _intervals(content: bytes) -> Iterator[tuple[int, int, str]]:
+def _intervals(draft: Draft, path: str) -> Iterator[tuple[int, int, str]]:
     """Yield each action's first frame in the body video, the frame after its last, and its name."""
-    try:
-        document = json.loads(content)
-        root = document["vcd"] if "vcd" in document else document["openlabel"]
-        shift = frame_number(root["streams"]["body_camera"]["stream_properties"]["sync"]["frame_shift"])
-        for action in root["actions"].values():
-            name = action["type"].removeprefix(ACTION_LEVEL)
-            if name not in (action["type"], UNLABELLED):
-                for interval in action.get("frame_intervals", ()):
-                    first, last = frame_number(interval["frame_start"]), frame_number(interval["frame_end"])
-                    yield first - shift, last + 1 - shift, name
-    except KeyError as error:
-        raise InputError(f"it is not a DMD annotation: the key {error} is missing.") from None
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"it is not a DMD annotation ({error}). Download it again.") from None
+    document = read_json(path)
+    root = document["vcd"] if "vcd" in document else document["openlabel"]
+    shift = _frames_before_body(root["streams"])
+    for action in root["actions"].values():
+        name = action["type"].removeprefix(ACTION_LEVEL)
+        for interval in action.get("frame_intervals", ()) if name not in (action["type"], UNLABELLED) else ():
+            with draft.forgiving(f'{draft.shown(path)}: an interval of "{name}"'):
+                first, last = frame_number(interval.get("frame_start")), frame_number(interval.get("frame_end"))
+                if last < first:
+                    raise InputError(f"it ends at frame {last}, before its start at {first}.")
+                yield first - shift, last + 1 - shift, name
+
+
+def _frames_before_body(streams: Mapping[str, Any]) -> int:
+    """Shifts are counted from the face camera, and annotations from whichever camera started first."""
+    shifts = {
+        camera: frame_number(streams[camera]["stream_properties"]["sync"]["frame_shift"])
+        for camera in {"body_camera"} | ({"hands_camera"} & streams.keys())
+    }
+    return shifts["body_camera"] - min(0, *shifts.values())

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ddray.datasets.draft import Draft
-from ddray.datasets.layouts.annotations import choose_view, frame_number, frame_rate
-from ddray.datasets.recordings import video_source
+from ddray.datasets.layouts.annotations import choose_view, frame_number
+from ddray.datasets.recordings import frame_rate_of, video_source
 from ddray.datasets.table import read_table
 from ddray.errors import InputError
 from ddray.storage import FileInfo
@@ -35,16 +35,22 @@ def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) ->
         by_video[f"{view}/{chunk[1]}"].append(chunk)
     empty = 0
     for name, listed in sorted(by_video.items()):
-        with draft.collecting(f"{chunks[listed[0]]}, {name}.mp4"):
+        # One row alone that names a video is a slip. Many mean that the download is not whole.
+        is_slip = (
+            name not in videos
+            and len(listed) == 1
+            and any(listed[0][0] == chunk[0] for chunk in chunks.keys() - listed)
+        )
+        with (draft.forgiving if is_slip else draft.collecting)(f"{chunks[listed[0]]}, {name}.mp4"):
             if name not in videos:
                 raise InputError(f"the video is not in {draft.shown(draft.root)}. Unpack the view's videos there.")
             source = video_source(videos[name], draft.settings.frame_rate)
-            rate = frame_rate(source)
+            rate = frame_rate_of(source)
             for chunk in listed:
                 participant, _, first, end, activity = chunk
-                with draft.collecting(chunks[chunk]):
+                with draft.forgiving(chunks[chunk]):
                     if not participant or not activity:
-                        raise InputError("the participant or the activity is empty. Fill it in or remove the row.")
+                        raise InputError("the participant or the activity is empty.")
                     span = max(frame_number(first), 0) / rate, frame_number(end) / rate
                     if span[1] > span[0]:
                         draft.add(source, chunks[chunk], participant, activity, span, folds.get(participant))
@@ -67,7 +73,7 @@ def _read_chunks(draft: Draft, matches: Sequence[re.Match[str]]) -> tuple[dict[A
         shown = draft.shown(match.string)
         with draft.collecting():
             table = read_table(match.string, shown, COLUMNS)
-            draft.problems += table.problems
+            draft.notes += table.problems
             for number, row in table:
                 chunks.setdefault(tuple(row[name] for name in COLUMNS), f"{shown}, row {number}")
                 if match["part"] == "test":

@@ -9,6 +9,7 @@ from ddray import storage
 from ddray.datasets.draft import Draft
 from ddray.datasets.recordings import frames_source
 from ddray.datasets.table import read_table
+from ddray.errors import InputError
 from ddray.storage import FileInfo
 from ddray.wording import some_of
 
@@ -35,25 +36,30 @@ def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) ->
     """Add one clip for each run of rows with the same subject and class."""
     path = min(annotations, key=len)
     table = read_table(path, draft.shown(path), ("subject", "classname", "img"))
-    draft.problems += table.problems
+    draft.notes += table.problems
     images = {tuple(file.path.split("/")[-3:]): file for file in files}
+    stills, missing = [], []
+    for number, row in table:
+        subject, classname, name = row["subject"], row["classname"], posixpath.basename(row["img"].replace("\\", "/"))
+        with draft.forgiving(f"{draft.shown(path)}, row {number}"):
+            if not subject or classname not in ACTIONS:
+                raise InputError(f'"{subject}", "{classname}" is not a subject and a class from c0 to c9.')
+            if image := images.get(("train", classname, name)):
+                stills.append((f"{subject}/{ACTIONS[classname]}", number, image))
+            else:
+                missing.append(f"{classname}/{name}")
     runs: Counter[str] = Counter()
-    for (subject, classname), run in groupby(table, key=lambda row: (row[1]["subject"], row[1]["classname"])):
-        rows = list(run)
-        origin = f"{draft.shown(path)}, rows {rows[0][0]} to {rows[-1][0]}"
-        names = [posixpath.basename(row["img"].replace("\\", "/")) for _, row in rows]
-        if not subject or classname not in ACTIONS:
-            draft.problems.append(f'{origin}: "{subject}", "{classname}" is not a subject and a class from c0 to c9.')
-        elif missing := [name for name in names if ("train", classname, name) not in images]:
-            draft.problems.append(
-                f"{origin}: {some_of(missing)} not found in imgs/train/{classname}/ or train/{classname}/. "
-                "Unpack the images beside the list."
-            )
+    for name, run in groupby(stills, key=lambda still: still[0]):
+        _, numbers, frames = zip(*run, strict=True)
+        runs[name] += 1
+        place = storage.join(draft.root, f"{name}_{runs[name]}" if runs[name] > 1 else name)
+        origin = f"{draft.shown(path)}, rows {numbers[0]} to {numbers[-1]}"
+        subject, _, action = name.rpartition("/")
+        draft.add(frames_source(place, "images", frames, draft.settings.frame_rate), origin, subject, action)
+    if missing:
+        lack = f"{draft.shown(path)}: {some_of(missing)} not found in imgs/train/ or train/."
+        if len(missing) > len(stills):
+            draft.problems.append(f"{lack} Unpack the images beside the list.")
         else:
-            name = f"{subject}/{ACTIONS[classname]}"
-            runs[name] += 1
-            name += f"_{runs[name]}" if runs[name] > 1 else ""
-            frames = [images["train", classname, name] for name in names]
-            source = frames_source(storage.join(draft.root, name), "images", frames, draft.settings.frame_rate)
-            draft.add(source, origin, subject, ACTIONS[classname])
+            draft.notes.append(f"{lack} Their rows are left out.")
     draft.notes.append("Read as State Farm: each run of stills with one subject and class is a clip.")

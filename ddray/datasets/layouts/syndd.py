@@ -2,18 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
 
 from ddray.datasets.draft import Draft
 from ddray.datasets.layouts.annotations import choose_view
 from ddray.datasets.listing import stem, suffix
 from ddray.datasets.recordings import video_source
-from ddray.datasets.table import plain, read_table
+from ddray.datasets.table import Sheet, plain, read_table
 from ddray.datasets.times import parse_seconds
 from ddray.errors import InputError
 from ddray.storage import FileInfo
-from ddray.video.source import VIDEO_EXTENSIONS, Source
-from ddray.wording import quoted
+from ddray.video.source import VIDEO_EXTENSIONS
+from ddray.wording import quoted, some_of
 
 _FIRST = ("normal_driving", "drinking", "phone_right", "phone_left", "eating", "texting_right", "texting_left")
 _MIDDLE = (
@@ -24,69 +26,150 @@ ACTIONS_BY_COLUMN = {
     "Label (Primary)": (*_FIRST, *_MIDDLE, "singing_or_dancing"),  # since 2023
     "Label/Class ID": (*_FIRST, "hair_makeup", *_MIDDLE, "singing", "dancing"),  # 2022
 }
-COLUMNS = ("User ID", "Filename", "Start Time", "End Time")
+COLUMNS = ("Filename", "Start Time", "End Time")
+REPEATED = ("User ID", "Filename", "Camera View", *ACTIONS_BY_COLUMN)
+"""The columns in which a blank repeats the cell above."""
 VIEWS = {"dash": "dashboard", "rear": "rear_view", "right": "right_window"}
-_RECORDING = re.compile(rf"(?P<view>{'|'.join(VIEWS)})[a-z]*?user(?:id)?(?P<take>\d+)")
+_USER = re.compile(r"user[\W_]*(?:id)?[\W_]*(\d+)", re.IGNORECASE)
+_CLASS = re.compile(r"(?:class)?[\s_]*0*(\d{1,2})(?:\.0)?", re.IGNORECASE)
+
+
+class Video(NamedTuple):
+    """As a name gives it. A part that it lacks is empty."""
+
+    driver: str
+    view: str
+    take: str
 
 
 def annotation_files(files: Sequence[FileInfo]) -> list[str]:
-    folders = {folder for folder, _, _ in _videos(files)}
-    tables = [file.path for file in files if suffix(file.path) == ".csv" and stem(file.path).lower() != "video_ids"]
-    return [path for path in tables if posixpath.dirname(path) in folders]
+    folders = {posixpath.dirname(file.path) for file in _videos(files).values()}
+    tables = [file.path for file in files if suffix(file.path) == ".csv" and "videoids" not in plain(stem(file.path))]
+    return [path for path in tables if posixpath.dirname(path) in folders or (folders and _USER.match(stem(path)))]
 
 
 def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) -> None:
     videos = _videos(files)
-    view = choose_view(draft, "SynDD", {view for _, view, _ in videos}, "dashboard")
+    view = choose_view(draft, "SynDD", {video.view for video in videos}, "dashboard")
+    drivers = {video.driver for video in videos}
+    without_table = drivers - set(map(_driver_of, annotations))
+    without_videos = []
     for path in annotations:
         with draft.collecting():
-            _read_driver(draft, path, view, videos)
-    if not draft.labelled:
-        labelled = {entry.source.path for entry in draft.entries}
-        if left := sum(key[1] == view and source.path not in labelled for key, source in videos.items()):
-            draft.notes.append(f"Videos without labels that were left out: {left:,}. Give their folder to read them.")
+            table = _Table(draft, path, videos, drivers & {_driver_of(path)} or without_table)
+            if not table.add_spans(view):
+                without_videos.append(draft.relative(path))
+    if without_videos:  # The videos come in several archives.
+        draft.notes.append(f"Left out, since their driver's videos are not here: {some_of(without_videos)}.")
+    labelled = {entry.source.path for entry in draft.entries}
+    if left := sum(video.view == view and file.path not in labelled for video, file in videos.items()):
+        draft.notes.append(f"Videos without labels that were left out: {left:,}. Give their folder to read them.")
 
 
-def _read_driver(draft: Draft, path: str, view: str, videos: dict[tuple[str, str, str], Source]) -> None:
-    shown = draft.shown(path)
-    table = read_table(path, shown, COLUMNS, tuple(ACTIONS_BY_COLUMN))
-    draft.problems += table.problems
-    label_column = next((name for name in ACTIONS_BY_COLUMN if name in table.columns), None)
-    if label_column is None:
-        raise InputError(f'{shown}: the header has neither "Label (Primary)" nor "Label/Class ID".')
-    actions = {str(number): action for number, action in enumerate(ACTIONS_BY_COLUMN[label_column])}
-    row = dict.fromkeys(table.columns, "")
-    for number, cells in table:
-        row |= {name: cell for name, cell in cells.items() if cell}  # a blank repeats the cell above
-        origin = f"{shown}, row {number}"
-        recording, label = _recording(row["Filename"]), plain(row[label_column]).removeprefix("class")
-        if label == "na" or (recording and recording[0] != view):
-            continue
-        with draft.collecting(origin):
-            source = recording and videos.get((posixpath.dirname(path), *recording))
-            if not source:
-                raise InputError(f"no video for {quoted(row['Filename'])} lies beside the table.")
-            if label not in actions:
-                raise InputError(f"{quoted(row[label_column])} is not a class from 0 to {len(actions) - 1}.")
-            if not row["User ID"]:
-                raise InputError("the User ID is empty. Fill it in.")
-            start_s, end_s = parse_seconds(row["Start Time"]), parse_seconds(row["End Time"])
-            if end_s > start_s:
-                draft.add(source, origin, row["User ID"], actions[label], (start_s, end_s))
-            else:
-                draft.notes.append(f"{origin}: left out, since it does not end after it starts.")
+class _Table:
+    """Finds each row's video although its Filename may have a slip: the other cells and rows tell which is meant."""
+
+    def __init__(self, draft: Draft, path: str, videos: Mapping[Video, FileInfo], drivers: set[str]) -> None:
+        """`drivers` are those whom it may be about."""
+        self._draft, self._shown, self._videos, self._drivers = draft, draft.shown(path), videos, drivers
+        self._own_driver = _driver_of(path)
+        sheet = read_table(path, self._shown, COLUMNS, REPEATED, {"Label (Primary)": ("Label (Primary)", "Label")})
+        draft.notes += sheet.problems
+        self._label_column = next((name for name in ACTIONS_BY_COLUMN if name in sheet.columns), "")
+        if not self._label_column:
+            raise InputError(f'{self._shown}: the header has neither "Label (Primary)" nor "Label/Class ID".')
+        self._rows = list(_filled_down(sheet))
+        named = [(_named(row["Filename"]), _view(row["Camera View"])) for _, row in self._rows]
+        self._agreed = {(video.view, video.take) for video, view in named if view in (video.view, "")}
+        self._takes = {video.take for video, _ in named}
+
+    def add_spans(self, view: str) -> bool:
+        """Return whether it is about any driver whose videos are here."""
+        noted, has_driver = set(), False
+        last_view, last_start = "", ""
+        for number, row in self._rows:
+            origin, named = f"{self._shown}, row {number}", _named(row["Filename"])
+            candidates = self._own_driver, row["User ID"], named.driver
+            if not (driver := next((each for each in candidates if each in self._drivers), None)):
+                if has_driver:
+                    self._draft.notes.append(f"{origin} is left out: the videos of its driver are not here.")
+                continue
+            start = row["Start Time"].zfill(8)
+            last_view = self._view_of(row, named, last_view, goes_on=start > last_start)
+            has_driver, last_start = True, start
+            video = Video(driver, last_view, self._take_of(driver, named.take))
+            file = self._videos.get(video)
+            if file and (video, row["Filename"]) not in noted and not (named == video and _is_tidy(row["Filename"])):
+                noted.add((video, row["Filename"]))
+                name = posixpath.basename(file.path)
+                self._draft.notes.append(f'{origin}: {quoted(row["Filename"])} is taken to mean "{name}".')
+            if video.view in (view, "") and plain(row[self._label_column]) != "na":
+                with self._draft.forgiving(origin):
+                    self._add_span(row, origin, driver, file)
+        return has_driver
+
+    def _view_of(self, row: Mapping[str, str], named: Video, last_view: str, goes_on: bool) -> str:
+        """Of two views that disagree, take one that has no rows of its own, or else go by whether the times go on."""
+        views = list(filter(None, [_view(row["Camera View"]), named.view]))
+        fits = {view: ((view, named.take) not in self._agreed, (view == last_view) == goes_on) for view in views}
+        return max(views, key=fits.__getitem__, default="")
+
+    def _take_of(self, driver: str, take: str) -> str:
+        takes = {video.take for video in self._videos if video.driver == driver}
+        unnamed, unknown = takes - self._takes, self._takes - takes
+        # Where rows name a take that has no video, and one video has no rows, they belong together.
+        return unnamed.pop() if unknown == {take} and len(unnamed) == 1 else take
+
+    def _add_span(self, row: Mapping[str, str], origin: str, driver: str, file: FileInfo | None) -> None:
+        actions, label = ACTIONS_BY_COLUMN[self._label_column], _CLASS.fullmatch(row[self._label_column])
+        if not file:
+            raise InputError(f"no video for {quoted(row['Filename'])} is here.")
+        if not label or int(label[1]) >= len(actions):
+            raise InputError(f"{quoted(row[self._label_column])} is not a class from 0 to {len(actions) - 1}.")
+        start_s, end_s = parse_seconds(row["Start Time"]), parse_seconds(row["End Time"])
+        if end_s <= start_s:
+            raise InputError("it does not end after it starts.")
+        self._draft.add(video_source(file), origin, driver, actions[int(label[1])], (start_s, end_s))
 
 
-def _videos(files: Sequence[FileInfo]) -> dict[tuple[str, str, str], Source]:
-    """Return the videos by folder, view and take."""
+def _filled_down(sheet: Sheet) -> Iterator[tuple[int, dict[str, str]]]:
+    above = dict.fromkeys(REPEATED, "")
+    for number, row in sheet:
+        if row["Filename"] not in ("", above["Filename"]):
+            above["Camera View"] = ""
+        above |= {name: row[name] for name in REPEATED if row.get(name)}
+        yield number, row | above
+
+
+def _videos(files: Sequence[FileInfo]) -> dict[Video, FileInfo]:
     return {
-        (posixpath.dirname(file.path), *recording): video_source(file, None)
+        video._replace(driver=_number(posixpath.dirname(file.path)) or video.driver): file
         for file in files
-        if suffix(file.path) in VIDEO_EXTENSIONS and (recording := _recording(file.path))
+        if suffix(file.path) in VIDEO_EXTENSIONS and re.search("user|noaudio", plain(stem(file.path)))
+        if all(video := _named(stem(file.path)))
     }
 
 
-def _recording(name: str) -> tuple[str, str] | None:
-    """Return the view and the take, which tables and videos spell in many ways."""
-    match = _RECORDING.fullmatch(plain(stem(name)).replace("noaudio", ""))
-    return (VIEWS[match["view"]], match["take"]) if match else None
+def _driver_of(table: str) -> str:
+    return _number(posixpath.dirname(table)) or _number(table)
+
+
+def _number(path: str) -> str:
+    """Return the driver's number in a file or folder named like `user_id_11111`."""
+    return match[1] if (match := _USER.match(stem(path))) else ""
+
+
+def _named(name: str) -> Video:
+    """Tables and videos spell `<view>_user_id_<driver>_NoAudio_<take>` in many ways."""
+    driver, take, *_ = [*re.findall(r"\d+", stem(name)), "", ""]
+    return Video(driver, _view(name), take)
+
+
+def _view(name: str) -> str:
+    word = plain(name)
+    near = get_close_matches(re.split(r"user|id\d|\d", word)[0], VIEWS.values(), n=1)
+    return next((view for start, view in VIEWS.items() if word.startswith(start)), near[0] if near else "")
+
+
+def _is_tidy(name: str) -> bool:
+    return bool(re.match(r"(dashboard|rearview|right(side)?window)userid", plain(name)))

@@ -1,0 +1,53 @@
+"""Annotation files in JSON and XML."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from xml.etree import ElementTree
+
+from ddray import storage
+from ddray.errors import InputError
+
+MAX_BYTES = 256 * 2**20
+
+
+def read_json(path: str) -> Any:
+    return json.loads(_content(path))
+
+
+def read_xml(path: str) -> ElementTree.Element:
+    return ElementTree.fromstring(_content(path))
+
+
+def read_zipped_xml(path: str, name: str) -> ElementTree.Element:
+    with zipfile.ZipFile(io.BytesIO(_content(path))) as archive:
+        _check_size(archive.getinfo(name).file_size)
+        return ElementTree.fromstring(archive.read(name))
+
+
+@contextmanager
+def expecting(kind: str) -> Iterator[None]:
+    """Turn what a damaged document, or one of another shape, makes the block raise into a message."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"it is not {kind}: {error} is missing.") from None
+    except (
+        *(ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RuntimeError),
+        *(ElementTree.ParseError, zipfile.BadZipFile, zlib.error, EOFError),
+    ) as error:
+        raise InputError(f"it is not {kind} ({error}).") from None
+
+
+def _content(path: str) -> bytes:
+    _check_size(storage.file_info(path).size)
+    return storage.read_bytes(path)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB.")

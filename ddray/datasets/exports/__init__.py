@@ -1,0 +1,1 @@
+"""What labelling tools save. Each format is listed in `tools.FORMATS`."""
