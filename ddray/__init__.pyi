@@ -13,6 +13,7 @@ from .commands.render import render as render
 from .commands.report import open_run as open_run
 from .commands.report import render_report as render_report
 from .commands.report import summary as summary
+from .commands.report import write_figures as write_figures
 from .commands.segment import Segmentation as Segmentation
 from .commands.segment import segment as segment
 from .commands.train import Training as Training

@@ -64,10 +64,20 @@ def full_eval(
 
 def report(
     run: Annotated[str | None, Argument(metavar="[RUN]", help="Default: the latest run.")] = None,
-    format: Annotated[Literal["table", "json", "csv", "markdown", "latex", "html"], Option()] = "table",
-    frames: Annotated[bool, Option("--frames", help="Show video frames, and so faces, in the HTML page.")] = False,
+    format: Annotated[Literal["table", "json", "csv", "markdown", "latex", "html", "pdf", "svg"], Option()] = "table",
+    frames: Annotated[bool, Option("--frames", help="Show video frames, and so faces, in the figures.")] = False,
+    out: Annotated[str | None, Option(metavar="DIR", help="For pdf and svg: the folder for the figures.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Print a run's scores."""
+    """Print a run's scores, or write its figures as PDF or SVG files."""
+    if format == "pdf" or format == "svg":
+        if not out:
+            raise InputError(f"--format {format} writes a file for each figure. Name their folder with --out.")
+        for path in ddray.write_figures(run, out, format, frames, overwrite):
+            say(path)
+        return
+    if out:
+        raise InputError("--out is for --format pdf or svg. The other formats are printed: save them with > FILE.")
     text = ddray.render_report(run, format, frames)
     if format == "table":
         sys.stdout.write(text)

@@ -1,8 +1,11 @@
 """`ddray report`."""
 
+from typing import Literal
+
 import pyarrow as pa
 
 from ddray import storage
+from ddray.errors import InputError
 from ddray.evaluation import runs
 from ddray.evaluation.metrics import summary_table
 from ddray.evaluation.runs import Run
@@ -10,6 +13,8 @@ from ddray.report import formats
 from ddray.report.formats import ReportFormat
 from ddray.settings import home
 from ddray.storage import PathLike
+from ddray.storage.output import Output
+from ddray.wording import some_of
 
 
 def open_run(run: Run | PathLike | None = None) -> Run:
@@ -41,3 +46,33 @@ def render_report(run: Run | PathLike | None = None, format: ReportFormat = "tab
         frames: Whether the HTML page shows video frames, and so faces.
     """
     return formats.render(open_run(run), format, frames)
+
+
+def write_figures(
+    run: Run | PathLike | None,
+    out: PathLike,
+    format: Literal["pdf", "svg"] = "pdf",
+    frames: bool = False,
+    overwrite: bool = False,
+) -> list[str]:
+    """Write each figure of a run's HTML page as a file, and return their paths.
+
+    Args:
+        run: A run or its folder. None is the latest.
+        out: The folder for the files.
+        format: `pdf` or `svg`.
+        frames: Whether the example clips show video frames, and so faces.
+        overwrite: Whether to replace files of the same names that differ.
+    """
+    from ddray.report.figure_files import figure_files  # matplotlib is slow to import
+
+    if format not in ("pdf", "svg"):
+        raise InputError(f'Figures are written as "pdf" or "svg", and not as "{format}".')
+    files = figure_files(open_run(run), format, frames)
+    output = Output.claim(out, overwrite, inputs=(), files=list(files))
+    contents = dict(zip(output.files, files.values(), strict=True))
+    if others := [path for path in contents if storage.exists(path) and storage.read_bytes(path) != contents[path]]:
+        output.refuse_to_replace(f"other figures, such as {some_of(others[:1])}")
+    for path, content in contents.items():
+        storage.write_bytes(path, content)
+    return list(contents)

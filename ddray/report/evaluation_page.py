@@ -33,15 +33,25 @@ ROUNDING_S = 1e-3
 
 
 def to_html(run: Run, findings: Findings, frames: bool) -> str:
-    protocols = defaultdict(list)
-    for result in findings.results:
-        protocols[result.protocol].append(result)
     typical, mistakes = gallery_of(run, frames)
-    losses = {name: arrays_of(run.details, name, "loss_per_epoch") for name in run.info.experiments}
     return render_page(
         "evaluation.html",
         document=document_of(findings),
         frames=frames,
+        **plots_of(run, findings),
+        typical=typical,
+        mistakes=mistakes,
+        record=json.dumps({"settings": findings.settings, "versions": findings.versions}, indent=2),
+    )
+
+
+def plots_of(run: Run, findings: Findings) -> dict[str, dict[str, Plot]]:
+    """Return the plots of scores and models, by kind and then by what each is about."""
+    protocols = defaultdict(list)
+    for result in findings.results:
+        protocols[result.protocol].append(result)
+    losses = {name: arrays_of(run.details, name, "loss_per_epoch") for name in run.info.experiments}
+    return dict(  # noqa: C408
         bars={protocol: accuracy_plots.accuracy_bars(results) for protocol, results in protocols.items()},
         boxes={protocol: accuracy_plots.accuracy_boxes(results) for protocol, results in protocols.items()},
         matrices={
@@ -54,9 +64,6 @@ def to_html(run: Run, findings: Findings, frames: bool) -> str:
             name: model_plots.feature_importance(np.array(forest.feature_importance))
             for name, forest in findings.forests.items()
         },
-        typical=typical,
-        mistakes=mistakes,
-        record=json.dumps({"settings": findings.settings, "versions": findings.versions}, indent=2),
     )
 
 

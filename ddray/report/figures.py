@@ -1,11 +1,13 @@
-"""Matplotlib figures as pictures inside a page."""
+"""Matplotlib figures as pictures inside a page, or as files."""
 
 import base64
 import io
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, partial, wraps
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -17,6 +19,10 @@ from ddray.wording import printable
 BLUE, SKY, ORANGE, GREY, INK = "#0072b2", "#56b4e9", "#e69f00", "#999999", "#222222"
 LONGEST_LABEL = 40
 PHOTO_DPI = 130
+PRINT_DPI = 300
+
+_NO_GLYPH = re.compile("Glyph .* missing from|Matplotlib currently does not support")
+_UNDATED = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None, "Creator": None, "Producer": None}}
 
 _STYLE = {
     "axes.axisbelow": True,
@@ -27,6 +33,7 @@ _STYLE = {
     "font.size": 9,
     "grid.color": "#e5e5e5",
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # Publishers refuse the Type 3 fonts that are the default.
     "savefig.bbox": "tight",
     "svg.fonttype": "none",  # The browser draws the text, and has fonts for scripts that matplotlib lacks.
     "svg.hashsalt": "ddray",
@@ -36,32 +43,46 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Plot:
-    """For the `figure` macro of the templates."""
+    """A figure that is drawn when it is asked for, in the pages' style whatever the user's matplotlibrc says."""
 
-    data_uri: str
+    draw: Callable[[], Figure]
 
-
-def plot[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Plot]:
-    """Make a function draw in the pages' style, whatever the user's matplotlibrc says, and return a picture.
-
-    The picture is SVG, or JPEG when the figure is rasterized, as one that holds video frames should be.
-    """
-
-    @wraps(draw)
-    def draw_picture(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Plot:
-        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-            figure, content = draw(*args, **kwargs), io.BytesIO()
+    @cached_property
+    def data_uri(self) -> str:
+        """For the templates: SVG, or JPEG when the figure is rasterized, as one that holds video frames should be."""
+        with _drawing():
+            figure, content = self.draw(), io.BytesIO()
             if figure.get_rasterized():
                 figure.set_rasterized(False)
                 figure.savefig(content, format="jpeg", dpi=PHOTO_DPI, pil_kwargs={"quality": 85})
                 kind = "jpeg"
             else:
-                figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+                figure.savefig(content, format="svg", metadata=_UNDATED["svg"])
                 kind = "svg+xml"
-        return Plot(f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}")
+        return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
-    return draw_picture
+    def file(self, format: str) -> tuple[bytes, bool]:
+        """Return a file with vector lines and text, and whether it can show every character of its labels."""
+        with _drawing() as warned:
+            figure, content = self.draw(), io.BytesIO()
+            figure.set_rasterized(False)
+            figure.savefig(content, format=format, dpi=PRINT_DPI, metadata=_UNDATED[format])
+        return content.getvalue(), format == "svg" or not any(_NO_GLYPH.match(str(each.message)) for each in warned)
+
+
+@contextmanager
+def _drawing() -> Iterator[list[warnings.WarningMessage]]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings(record=True) as warned:
+        warnings.filterwarnings("always", _NO_GLYPH.pattern)
+        yield warned
+
+
+def plot[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Plot]:
+    @wraps(draw)
+    def planned(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Plot:
+        return Plot(partial(draw, *args, **kwargs))
+
+    return planned
 
 
 def new_axes(width_inches: float, height_inches: float) -> tuple[Figure, Axes]:
