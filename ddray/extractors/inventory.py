@@ -18,7 +18,7 @@ from ddray.settings import Camera, Settings, matches
 from ddray.store.files import write_json
 from ddray.store.index import Identity, add_to_index, index_key, look_up
 from ddray.store.recording import Chunk, Recording, Span
-from ddray.video.probe import probe
+from ddray.video.probe import probe_and_hash
 from ddray.video.source import Source, content_id
 
 log = logging.getLogger(__name__)
@@ -125,8 +125,11 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
 def identify(settings: Settings, source: Source) -> Identity:
     with deadline(settings.cluster.stall_s + source.size / SLOWEST_BYTES_PER_S + len(source.parts)):
         camera = settings.camera_for(source.path)
-        info = probe(source, camera) if source.has_pictures else probe_json(source, settings.dataset.frame_size, camera)
-    return Identity(content_id(source, info), info)
+        if source.has_pictures:
+            info, identifier = probe_and_hash(source, camera)
+            return Identity(identifier, info)
+        info = probe_json(source, settings.dataset.frame_size, camera)
+    return Identity(content_id(source), info)
 
 
 def _warn(warnings: Sequence[str]) -> None:

@@ -1,20 +1,18 @@
 """Objects on S3, through s3fs. Its own `exists` and `isdir` are avoided: they take any failure for absence."""
 
-import io
-import os
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, cast
 
 import fsspec
 
 from ddray.errors import StorageError
+from ddray.storage.blocks import BlockFile
 from ddray.storage.paths import S3_PREFIX, FileInfo
 from ddray.storage.s3_requests import CREDENTIALS_ADVICE, RefusedError, bucket_of, request
 
-BLOCK_BYTES = 4 << 20
-"""s3fs would read 50 MB ahead, several times what a chunk of video needs."""
+PAGE_KEYS = 1000
 
 
 def kind(path: str) -> str | None:
@@ -25,25 +23,27 @@ def kind(path: str) -> str | None:
 
 
 def file_info(path: str) -> FileInfo:
-    return _to_file_info(path, _info(path))
+    info = _info(path)
+    return FileInfo(path, info["size"], str(info.get("ETag")))
 
 
 def list_files(folder: str) -> list[FileInfo]:
-    found = _read(folder, lambda: _client().find(folder, detail=True))
-    return _files_below(folder, found.values())
+    return _list(folder)[0]
 
 
 def list_folder(folder: str) -> tuple[list[FileInfo], set[str]]:
-    try:
-        children = _read(folder, lambda: _client().ls(folder, detail=True))
-    except FileNotFoundError:
-        return [], set()
-    subfolders = {posixpath.basename(child["name"]) for child in children if child["type"] == "directory"}
-    return _files_below(folder, children), subfolders - {""}
+    return _list(folder, Delimiter="/")
 
 
 def open_file(path: str) -> IO[bytes]:
-    return cast(IO[bytes], _Object(path))
+    """Return a file whose reads outlast an outage, and fail if the object is replaced."""
+    file = _read(path, lambda: _client().open(path, "rb", cache_type="none"))
+
+    def fetch(start: int, count: int) -> bytes:
+        file.seek(start)
+        return _read(path, lambda: file.read(count))
+
+    return cast(IO[bytes], BlockFile((path, file.details.get("ETag"), file.size), file.size, fetch))
 
 
 def read_bytes(path: str) -> bytes:
@@ -65,20 +65,6 @@ def move(path: str, target: str) -> None:
 
 def remove(path: str) -> None:
     request(path, lambda: _client().rm_file(path), writes=True)
-
-
-class _Object(io.IOBase):
-    """A file whose reads outlast an outage."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._file = _read(path, lambda: _client().open(path, "rb", block_size=BLOCK_BYTES))
-
-    def read(self, count: int = -1) -> bytes:
-        return _read(self._path, lambda: self._file.read(count))
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return self._file.seek(offset, whence)
 
 
 def _client() -> fsspec.AbstractFileSystem:
@@ -117,11 +103,20 @@ def _read[Answer](path: str, send: Callable[[], Answer]) -> Answer:
     return request(path, send)  # They may have been renewed between the two requests.
 
 
-def _files_below(folder: str, entries: Iterable[dict[str, Any]]) -> list[FileInfo]:
-    """Leave out the markers that stand for folders, and a file that lists itself."""
-    files = (_to_file_info(S3_PREFIX + each["name"].lstrip("/"), each) for each in entries if each["type"] == "file")
-    return [file for file in files if file.path != folder and not file.path.endswith("/")]
-
-
-def _to_file_info(path: str, info: dict[str, Any]) -> FileInfo:
-    return FileInfo(path, info["size"], str(info.get("ETag")))
+def _list(folder: str, **options: str) -> tuple[list[FileInfo], set[str]]:
+    """Ask for each page by itself, so that a failure repeats that page and not the listing."""
+    bucket = bucket_of(folder)
+    prefix = folder.removeprefix(S3_PREFIX + bucket).strip("/")
+    query = {"Bucket": bucket, "Prefix": prefix and f"{prefix}/", "MaxKeys": PAGE_KEYS, **options}
+    files, subfolders = [], set()
+    while True:
+        page = _read(folder, lambda: _client().call_s3("list_objects_v2", **query, **_client().req_kw))
+        files += [
+            FileInfo(f"{S3_PREFIX}{bucket}/{each['Key']}", each["Size"], str(each.get("ETag")))
+            for each in page.get("Contents", ())
+            if not each["Key"].endswith("/")  # a marker that stands for a folder
+        ]
+        subfolders |= {posixpath.basename(each["Prefix"][:-1]) for each in page.get("CommonPrefixes", ())}
+        if not page.get("IsTruncated"):
+            return files, subfolders - {""}
+        query["ContinuationToken"] = page["NextContinuationToken"]

@@ -8,20 +8,32 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, islice, tee
+from typing import IO, cast
 
 import av
 import numpy as np
 
+from ddray import storage
 from ddray.arrays import Array
 from ddray.errors import VideoError
 from ddray.settings import Camera
+from ddray.storage.hashing import HashingFile
 from ddray.video.clock import MAX_REORDERING, Clock
 from ddray.video.depth import SAMPLED_PICTURES, bits_in_use, deep_values, is_deep
 from ddray.video.framing import framed
 from ddray.video.images import images_frame_rate, probe_images
 from ddray.video.packets import TimedPacket, timed_packets
 from ddray.video.pictures import decode_packets
-from ddray.video.source import CHUNK_S, Keyframe, Orientation, Source, VideoInfo, check_frame_size, check_length
+from ddray.video.source import (
+    CHUNK_S,
+    Keyframe,
+    Orientation,
+    Source,
+    VideoInfo,
+    check_frame_size,
+    check_length,
+    content_id,
+)
 from ddray.video.track import Track, open_track
 from ddray.wording import counted
 
@@ -36,8 +48,18 @@ def probe(source: Source, camera: Camera) -> VideoInfo:
     return framed(probe_images(source) if source.kind == "images" else _probe_video(source, camera), camera)
 
 
-def _probe_video(source: Source, camera: Camera) -> VideoInfo:
-    with open_track(source, camera.track) as track:
+def probe_and_hash(source: Source, camera: Camera) -> tuple[VideoInfo, str]:
+    """Return what `probe` and `content_id` do, from one reading of a video file."""
+    if source.kind != "video":
+        return (info := probe(source, camera)), content_id(source, info)
+    with storage.open_file(source.path) as file:
+        hashing = HashingFile(file)
+        info = framed(_probe_video(source, camera, cast(IO[bytes], hashing)), camera)
+        return info, content_id(source, info, hashing.digest())
+
+
+def _probe_video(source: Source, camera: Camera, opened: IO[bytes] | None = None) -> VideoInfo:
+    with open_track(source, camera.track, opened) as track:
         clock = Clock(track)
         opening, packets = tee(timed_packets(track, track.demux(), clock))
         first_tick, picture = _first_picture(track, opening)

@@ -1,6 +1,5 @@
 """Where one recording's frames come from, a name for its content, and the largest that is read."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +8,7 @@ from ddray import storage
 from ddray.errors import VideoError
 from ddray.keys import make_key
 from ddray.settings import Region
+from ddray.storage.hashing import HashingFile
 
 VIDEO_EXTENSIONS = frozenset(
     {
@@ -25,7 +25,6 @@ CHUNK_S = 30.0
 MAX_SIDE = 8192
 MAX_HOURS = 48
 MAX_FRAMES = 20_000_000
-_BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,15 +102,16 @@ def check_length(duration_s: float, frame_count: int) -> None:
         raise VideoError(f"it has more than the limit of {MAX_FRAMES:,} frames. Split it.")
 
 
-def content_id(source: Source, info: VideoInfo | None = None) -> str:
+def content_id(source: Source, info: VideoInfo | None = None, digest: str | None = None) -> str:
     """Return 24 hex digits that change with any byte of the recording, or its frame rate, but not with its name.
 
     They also change with what `info` puts right, so that results from the same bytes taken at their word are not used.
+    `digest` is a video file's, if it has been read already.
     """
     if info and (info.bits or info.retiming):
-        return make_key(content_id(source), info.bits, info.retiming)
+        return make_key(content_id(source, digest=digest), info.bits, info.retiming)
     if source.kind == "video":
-        return make_key(source.kind, _digest(source.path))
+        return make_key(source.kind, digest or _digest(source.path))
     digests = [part and _digest(part) for part in source.parts]
     if source.kind == "images":
         return make_key(source.kind, source.frame_rate, digests)
@@ -121,8 +121,5 @@ def content_id(source: Source, info: VideoInfo | None = None) -> str:
 
 
 def _digest(path: str) -> str:
-    digest = hashlib.sha256()
     with storage.open_file(path) as file:
-        while block := file.read(_BLOCK_BYTES):
-            digest.update(block)
-    return digest.hexdigest()
+        return HashingFile(file).digest()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import IO
@@ -66,8 +66,8 @@ class Reader:
 
 
 @contextmanager
-def open_reader(path: str) -> Iterator[Reader]:
-    with storage.open_file(path) as file:
+def open_reader(path: str, opened: IO[bytes] | None = None) -> Iterator[Reader]:
+    with nullcontext(opened) if opened else storage.open_file(path) as file:
         reader = Reader(file)
         try:
             yield reader
@@ -151,9 +151,9 @@ class Track:
 
 
 @contextmanager
-def open_track(source: Source, number: int | None) -> Iterator[Track]:
+def open_track(source: Source, number: int | None, opened: IO[bytes] | None = None) -> Iterator[Track]:
     """Open the file's video track `number`, or its first. Raise OSError when storage fails."""
-    with open_reader(source.path) as reader, _open_container(reader) as container:
+    with open_reader(source.path, opened) as reader, _open_container(reader) as container:
         reader.check()
         stream = _choose_stream(container, number or 0)
         for other in container.streams:

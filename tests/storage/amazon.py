@@ -27,6 +27,7 @@ class Handler(BaseHTTPRequestHandler):
             response = upstream.getresponse()
             status, headers, content = response.status, response.getheaders(), response.read()
             upstream.close()
+        self.server.sent_bytes += len(content)
         self.send_response_only(status)
         for name, value in headers:
             if name.lower() != "transfer-encoding":
@@ -46,6 +47,7 @@ def amazon_before(minio):
     """Yield the proxy. Its `refuse` takes a request, and returns a status and an error code, or None."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         proxy.upstream, proxy.refuse = minio.address, lambda request: None
+        proxy.sent_bytes = 0
         proxy.url = f"http://127.0.0.1:{proxy.server_port}"
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         try:

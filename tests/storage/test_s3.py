@@ -5,7 +5,7 @@ import pytest
 
 from ddray import storage
 from ddray.errors import StorageError
-from ddray.storage import s3, s3_requests
+from ddray.storage import blocks, s3_requests
 from tests.commands import run_ddray
 from tests.minio import KEY, SECRET, running_minio
 from tests.videos import make_video, numbered_images
@@ -51,7 +51,7 @@ def test_both_kinds_of_storage_behave_alike(root, tmp_path_factory):
 
 
 def test_reads_and_writes_outlast_an_outage(minio):
-    path, content = f"{minio.new_bucket()}/video.mp4", os.urandom(3 * s3.BLOCK_BYTES)
+    path, content = f"{minio.new_bucket()}/video.mp4", os.urandom(3 * blocks.SMALL_FILE_BYTES)
     storage.write_bytes(path, content)
     with storage.open_file(path) as file:
         start = file.read(10)

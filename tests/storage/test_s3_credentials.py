@@ -13,7 +13,7 @@ from ddray.errors import StorageError, VideoError
 from ddray.extractors.inventory import identify
 from ddray.report.formats import render
 from ddray.settings import DatasetSettings, Settings
-from ddray.storage import s3
+from ddray.storage import blocks
 from ddray.video.track import open_reader
 from tests.commands import run_ddray
 from tests.minio import KEY, SECRET, running_minio
@@ -71,14 +71,14 @@ def test_writes_name_expired_credentials(amazon, video):
 
 @pytest.mark.parametrize(("refusal", "cause"), CAUSES)
 def test_the_middle_of_a_stream_is_not_taken_for_its_end(amazon, minio, video, refusal, cause):
-    minio.files.pipe(video, bytes(3 * s3.BLOCK_BYTES))
+    minio.files.pipe(video, bytes(3 * blocks.SMALL_FILE_BYTES))
 
     def read(conclusion):
         amazon.refuse = lambda request: None
         with open_reader(video) as reader:
             assert reader.read(10) == bytes(10)
             amazon.refuse = lambda request: refusal
-            if not reader.read(2 * s3.BLOCK_BYTES) and conclusion:
+            if not reader.read(2 * blocks.SMALL_FILE_BYTES) and conclusion:
                 raise conclusion
 
     for conclusion in (None, VideoError("the file is empty.")):
@@ -88,13 +88,16 @@ def test_the_middle_of_a_stream_is_not_taken_for_its_end(amazon, minio, video, r
 
 @pytest.mark.parametrize(("refusal", "cause"), CAUSES)
 @pytest.mark.parametrize("kind", ["video", "images"])
-def test_no_request_of_listing_probing_or_hashing_blames_the_input(amazon, minio, video, kind, refusal, cause):
+def test_no_request_of_listing_probing_or_hashing_blames_the_input(
+    amazon, minio, video, kind, refusal, cause, monkeypatch
+):
     folder = os.path.dirname(video)
     if kind == "images":
         minio.files.rm(video)
         minio.files.pipe({f"{folder}/{number}.pgm": b"P5 16 16 255 " + bytes(256) for number in (1, 2)})
 
     def identified():
+        monkeypatch.setattr(blocks, "recent_blocks", blocks.RecentBlocks())
         (source,) = read_inputs(folder, DatasetSettings()).sources
         return identify(Settings(), source)
 
