@@ -122,11 +122,11 @@ class Draft:
             self.notes.append(f"Not read either, for reasons like these: {some_of(rest)}.")
 
     def _unify_spellings(self, column: str) -> None:
-        """Give names that differ only in letter case, letter width, spaces or typography their commonest spelling."""
+        """Give names that count as one their commonest spelling."""
         counts = Counter(getattr(entry, column) for entry in self.entries)
         groups = defaultdict(list)
         for name in filter(None, counts):
-            groups[_tidy(unicodedata.normalize("NFKC", name).translate(_AS_TYPED)).casefold()].append(name)
+            groups[folded(name)].append(name)
         chosen: dict[str, Any] = {}
         for names in groups.values():
             usual = _tidy(max(names, key=lambda name: (counts[name], name)))
@@ -165,6 +165,11 @@ def _differences(first: Entry, second: Entry) -> Iterable[str]:
     for column in ("performer", "action", "fold", "started_at"):
         if getattr(first, column) != getattr(second, column):
             yield f'the {column} "{getattr(second, column) or ""}" instead of "{getattr(first, column) or ""}"'
+
+
+def folded(name: str) -> str:
+    """Return one spelling for names that differ only in letter case, letter width, spaces or typography."""
+    return _tidy(unicodedata.normalize("NFKC", name).translate(_AS_TYPED)).casefold()
 
 
 def _tidy(name: str) -> str:

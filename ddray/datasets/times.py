@@ -1,6 +1,7 @@
 """Times as people type them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import datetime, timedelta, timezone
 from typing import Any
@@ -29,6 +30,7 @@ def decimal_marks(times: Iterable[str], delimiter: str | None) -> str:
 
 def parse_seconds(text: str, marks: str = ".") -> float:
     """Return the seconds in `90`, `1:30` or `0:01:30`, each with or without decimals."""
+    text = unicodedata.normalize("NFKC", text)  # Asian keyboards type wide digits.
     match = _DURATION.fullmatch(_CLEAR_THOUSANDS.sub("", text))
     if not match:
         raise InputError(f"{quoted(text)} is not a time into the recording. Write seconds, m:ss or h:mm:ss.")

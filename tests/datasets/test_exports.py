@@ -160,6 +160,8 @@ SAVED = {
     "project.boris": boris_project(),
     "boris-aggregated.tsv": BORIS_AGGREGATED,
     "boris-tabular.csv": BORIS_TABULAR,
+    "boris-decimal-commas.tsv": BORIS_AGGREGATED.replace(".000", ",000").replace(".500", ",500"),
+    "boris-retyped.csv": BORIS_TABULAR.replace("drink,,STOP,102", "Drink,,STOP,\uff1102"),
     "boris-7.csv": BORIS_7_TABULAR,
     "values.eaf": eaf(tier("Driver", *ACTIONS, (5500, None, "eat")), tier("default")),
     "tiers.eaf": eaf(tier("drink", (500, 2000, "")), tier("phone", (3500, 5500, ""))),
@@ -173,6 +175,7 @@ SAVED = {
     "studio.json": studio(TIMELINE),
     "studio-waveform.json": studio(WAVEFORM, "/data/local-files/?d=study/anna/trip%201.mp4"),
     "studio-boxes.json": studio(BOXES, "https://example.org/anna/trip%201.mp4?signature=a.b"),
+    "studio-task.json": studio(TIMELINE)[1:-1],
     "studio-min.json": json.dumps([FLAT_TASK]),
     "studio.csv": table(FLAT_TASK, [json.dumps(each) if each is TIMELINE else each for each in FLAT_TASK.values()]),
 }
@@ -251,7 +254,7 @@ def test_boris_times_run_through_the_videos_of_an_observation(read, tmp_path):
     touch(tmp_path, "first.mp4")
     files = {"file": {"1": ["first.mp4", WINDOWS_PATH]}, "media_info": {"length": {"first.mp4": 20}}, "time offset": 5}
     dataset = read("a.boris", boris_project([(23, "drink"), (26, "drink"), (27, "phone")], **files))
-    assert summary(dataset) == [("first.mp4", "anna", "drink", 18, 20), ("trip 1.mp4", "anna", "drink", 0, 1)]
+    assert summary(dataset) == [("trip 1.mp4", "anna", "drink", 0, 1), ("first.mp4", "anna", "drink", 18, 20)]
     assert '"one" at 27 s is left out: its state has only one end' in dataset.notes[1]
     joined = BORIS_AGGREGATED.replace("#1:", "#1:first.mp4;").replace("10.000|", "100.000;10.000|")
     assert summary(read("a.tsv", joined.replace("\t100\t", "\t0\t"))) == CLIPS

@@ -7,14 +7,16 @@ from itertools import accumulate, groupby
 from math import inf
 from typing import Any
 
+from ddray.datasets.draft import folded
 from ddray.datasets.exports.labels import NO_LENGTH, Export, Label
 from ddray.datasets.table import Sheet, plain, read_table
-from ddray.datasets.times import decimal_marks, parse_seconds
+from ddray.datasets.times import parse_seconds
 from ddray.errors import InputError
 
 AGGREGATED = {"Observation id", "Subject", "Behavior", "Start (s)", "Stop (s)"}
 TABULAR = {"Subject", "Behavior", "Behavioral category", "Time"}
 NO_SUBJECT = "No focal subject"
+_MINUS = ("-", "−")
 _HEADINGS = {
     "media": ("Source", "Media file path", "Media file", "Media file name"),
     "Status": ("Status", "Behavior type"),
@@ -44,7 +46,8 @@ class _Observation:
 
     def toggle(self, place: str, time_s: float, fields: Mapping[str, str], status: str = "") -> Iterator[Label]:
         """Start a state or stop it. A project does not say which."""
-        key = fields["Subject"], fields["Behavior"], *(fields[name] for name in fields if name.startswith("Modifier"))
+        names = "Subject", "Behavior", *(name for name in fields if name.startswith("Modifier"))
+        key = tuple(folded(fields[name]) for name in names)
         started = self._open.pop(key, None)
         if started and status != "START":
             yield from self.state(started[0], started[1], time_s, started[2])
@@ -89,8 +92,6 @@ def project_labels(export: Export, project: Any) -> Iterator[Label]:
 def table_labels(export: Export, _: object) -> Iterator[Label]:
     sheet = read_table(export.path, export.draft.shown(export.path), (), _OPTIONAL, _HEADINGS)
     export.draft.problems += sheet.problems
-    times = (row.get(name, "") for _, row in sheet for name in ("Time", "Start (s)", "Stop (s)"))
-    marks = decimal_marks(times, sheet.delimiter)
     above = {row[0].strip(): row[1].strip() for row in sheet.preamble if row[1:]}  # Before BORIS 8
     rows = sorted(sheet, key=lambda row: row[1].get("Observation id", ""))
     for name, group in groupby(rows, key=lambda row: row[1].get("Observation id", "")):
@@ -103,10 +104,10 @@ def table_labels(export: Export, _: object) -> Iterator[Label]:
                 if status == "POINT":
                     export.tallies[NO_LENGTH] += 1
                 elif "Start (s)" in sheet.columns:
-                    start_s, end_s = (_seconds(row[edge], marks) for edge in ("Start (s)", "Stop (s)"))
+                    start_s, end_s = (_seconds(row[edge]) for edge in ("Start (s)", "Stop (s)"))
                     yield from observation.state(place, start_s, end_s, fields)
                 else:
-                    yield from observation.toggle(place, _seconds(row["Time"], marks), fields, status)
+                    yield from observation.toggle(place, _seconds(row["Time"]), fields, status)
         observation.close()
 
 
@@ -122,14 +123,14 @@ def _starts_in_table(name: str, sheet: Sheet, rows: list[dict[str, str]]) -> dic
             f'the observation "{name or first.get("Observation id")}" has several videos, and this table does not say '
             "where each starts. Give the .boris project, or export it again with BORIS 9 or later."
         )
-    lengths_s = (_seconds(length, ".,") for length in lengths[: len(videos) - 1])
-    return _one_after_another(videos, lengths_s, _seconds(first.get("Time offset (s)") or "0", ".,"))
+    lengths_s = (_seconds(length) for length in lengths[: len(videos) - 1])
+    return _one_after_another(videos, lengths_s, _seconds(first.get("Time offset (s)") or "0"))
 
 
 def _one_after_another(videos: Iterable[str], lengths_s: Iterable[float], offset_s: float) -> dict[str, float]:
     return dict(zip(videos, accumulate(lengths_s, initial=float(offset_s)), strict=False))
 
 
-def _seconds(text: str, marks: str) -> float:
-    """A time offset can make times negative."""
-    return -parse_seconds(text[1:], marks) if text.startswith("-") else parse_seconds(text, marks)
+def _seconds(text: str) -> float:
+    """A time offset can make times negative. BORIS writes no mark between thousands."""
+    return (-1 if text.startswith(_MINUS) else 1) * parse_seconds(text.lstrip("".join(_MINUS)), ".,")

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ddray.datasets.documents import expecting
 from ddray.datasets.exports.labels import Export, Label
 from ddray.datasets.listing import suffix
 from ddray.datasets.table import plain, read_table
@@ -27,21 +28,25 @@ type Annotation = Mapping[str, Any]
 
 
 def is_export(document: Any) -> bool:
-    first = document[0] if isinstance(document, list) and document else None
+    first = document[0] if isinstance(document, list) and document else document
     return isinstance(first, dict) and ({"data", "annotations"} <= first.keys() or first.keys() >= COLUMNS)
 
 
-def json_labels(export: Export, tasks: Any) -> Iterator[Label]:
+def json_labels(export: Export, document: Any) -> Iterator[Label]:
+    tasks = document if isinstance(document, list) else [document]
     return _labels(export, (each for task in tasks for each in (_flattened(task) if "annotations" in task else [task])))
 
 
 def table_labels(export: Export, _: object) -> Iterator[Label]:
     sheet = read_table(export.path, export.draft.shown(export.path), sorted(COLUMNS))
     export.draft.problems += sheet.problems
-    rows = (
-        {name: json.loads(cell) if cell.startswith("[{") else cell for name, cell in row.items()} for _, row in sheet
-    )
-    return _labels(export, rows)
+    annotations = []
+    for number, row in sheet:
+        with export.draft.forgiving(export.origin(f"row {number}")), expecting("as Label Studio saves it"):
+            annotations.append(
+                {name: json.loads(cell) if cell.startswith("[{") else cell for name, cell in row.items()}
+            )
+    return _labels(export, annotations)
 
 
 def _flattened(task: Mapping[str, Any]) -> Iterator[Annotation]:

@@ -57,7 +57,7 @@ class Export:
         labels = _with_fields_of_videos(_with_spans_of_people(labels, draft.settings.columns.performer))
         layer = self._action_field(labels)
         by_video = defaultdict(list)
-        for label in labels:
+        for label in sorted(labels, key=lambda label: (label.video, label.span or (0, 0))):
             if label.field(layer):
                 by_video[label.video].append(label)
             elif not label.layers or plain(layer) in map(plain, label.layers):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ddray.datasets.documents import expecting
 from ddray.datasets.exports.labels import Export, Label
 from ddray.datasets.table import read_table
 from ddray.datasets.times import parse_seconds
@@ -43,7 +44,7 @@ def table_labels(export: Export, _: object) -> Iterator[Label]:
                 f'its "{_ATTRIBUTES_COMMENT}" line is missing or changed, as by a spreadsheet. Export it again.'
             ) from None
     for number, row in sheet:
-        with export.draft.forgiving(export.origin(place := f"row {number}")):
+        with export.draft.forgiving(export.origin(place := f"row {number}")), expecting("as VIA saves it"):
             values, video = json.loads(row["metadata"] or "{}"), json.loads(row["file_list"])[0]
             if attributes is None:
                 times_s = [parse_seconds(row[edge], ".,") for edge in _EDGES if row[edge]]
