@@ -25,6 +25,8 @@ def read_xml(path: str) -> ElementTree.Element:
 
 def read_zipped_xml(path: str, name: str) -> ElementTree.Element:
     with zipfile.ZipFile(io.BytesIO(_content(path))) as archive:
+        if name not in archive.namelist():
+            raise InputError(f"it is an archive without {name}. Unpack it, and give the folder.")
         _check_size(archive.getinfo(name).file_size)
         return ElementTree.fromstring(archive.read(name))
 

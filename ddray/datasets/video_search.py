@@ -72,7 +72,7 @@ class VideoSearch:
 
     def _at(self, path: str) -> Source | None:
         file = self._draft.listing.folder(posixpath.dirname(path)).files.get(posixpath.basename(path))
-        return file and video_source(file, self._draft.settings.frame_rate)
+        return video_source(file, self._draft.settings.frame_rate) if file else None
 
     def _named_like(self, name: str) -> Source | None:
         files = self._by_name.get(_plain(posixpath.basename(name)), [])

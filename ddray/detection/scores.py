@@ -9,6 +9,7 @@ import numpy as np
 
 from ddray.arrays import FloatArray
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN, Dataset
+from ddray.datasets.problems import within_recordings
 from ddray.detection.events import Event
 from ddray.detection.folder import EventScores
 from ddray.detection.labels import is_distraction, plain_name, sounds_normal
@@ -27,7 +28,7 @@ def true_spans(
     """Return the spans of those recordings that `durations_s` has the path of."""
     names = {action: _own_name(action, actions, normal) for action in truth.actions}
     spans = defaultdict(list)
-    for entry in truth.entries:
+    for entry in within_recordings(truth, durations_s).entries:
         if entry.action and entry.source.path in durations_s:
             end_s = min(inf if entry.end_s is None else entry.end_s, durations_s[entry.source.path])
             spans[entry.source.path].append(Event(entry.start_s or 0.0, end_s, names[entry.action]))

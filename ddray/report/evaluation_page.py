@@ -51,20 +51,20 @@ def plots_of(run: Run, findings: Findings) -> dict[str, dict[str, Plot]]:
     for result in findings.results:
         protocols[result.protocol].append(result)
     losses = {name: arrays_of(run.details, name, "loss_per_epoch") for name in run.info.experiments}
-    return dict(  # noqa: C408
-        bars={protocol: accuracy_plots.accuracy_bars(results) for protocol, results in protocols.items()},
-        boxes={protocol: accuracy_plots.accuracy_boxes(results) for protocol, results in protocols.items()},
-        matrices={
+    return {
+        "bars": {protocol: accuracy_plots.accuracy_bars(results) for protocol, results in protocols.items()},
+        "boxes": {protocol: accuracy_plots.accuracy_boxes(results) for protocol, results in protocols.items()},
+        "matrices": {
             confusion_title(result): accuracy_plots.confusion_matrix(result)
             for result in findings.ranked + findings.random_splits
         },
-        grids=_grids(run),
-        losses={name: model_plots.loss_curves(folds) for name, folds in losses.items() if folds},
-        importances={
+        "grids": _grids(run),
+        "losses": {name: model_plots.loss_curves(folds) for name, folds in losses.items() if folds},
+        "importances": {
             name: model_plots.feature_importance(np.array(forest.feature_importance))
             for name, forest in findings.forests.items()
         },
-    )
+    }
 
 
 def _grids(run: Run) -> dict[str, Plot]:

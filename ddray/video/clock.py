@@ -13,7 +13,7 @@ MAX_REORDERING = 16
 STREAMED_FORMATS = ("mpegts", "mpeg")
 """They have no index, and are sought in by bytes."""
 DAHUA_FORMAT = "dhav"
-"""Its stamps are the time of day, good to a second."""
+"""Its stamps are the time of day, good to a second, in milliseconds."""
 LONGEST_GAP_S = 600
 
 _DECODE_TIME_FORMATS = ("avi", "asf", "mpeg")
@@ -77,8 +77,7 @@ class Clock:
             self.last_tick = stamp + self._offset
             return self.last_tick
         else:
-            stamps = [later for each in coming if (later := self._stamp(each)) is not None]
-            tick = self._place(packet, stamp, stamps)
+            tick = self._place(packet, stamp, coming)
         self._recent.append(tick)
         self.last_tick, self._last_position = tick, packet.pos
         return tick
@@ -86,10 +85,15 @@ class Clock:
     def _stamp(self, packet: av.Packet) -> int | None:
         return None if self._is_bare else packet.dts if self._format in _DECODE_TIME_FORMATS else packet.pts
 
-    def _place(self, packet: av.Packet, stamp: int, coming: list[int]) -> int:
+    def _stamps(self, packets: Sequence[av.Packet]) -> list[int]:
+        return [stamp for packet in packets if (stamp := self._stamp(packet)) is not None]
+
+    def _place(self, packet: av.Packet, stamp: int, coming: Sequence[av.Packet]) -> int:
         tick, latest = stamp + self._offset, max(self._recent)
-        if not self._reorders and coming and self._is_stray(tick, coming[0] + self._offset):
-            return self._nudged((latest + coming[0] + self._offset) // 2)
+        if not self._reorders and abs(tick - latest) > MAX_REORDERING * self._step:
+            for following in self._stamps(coming):
+                if latest + 1 < following + self._offset <= latest + 3 * self._step:  # Only this stamp is damaged.
+                    return self._nudged((latest + following + self._offset) // 2)
         dts = stamp if self._format == DAHUA_FORMAT else packet.dts
         advance = None if dts is None or self._last_dts is None else dts - self._last_dts
         self._last_dts = self._last_dts if dts is None else dts
@@ -101,7 +105,7 @@ class Clock:
         if self._is_near(tick) and not self._steps_back(packet, tick, advance) and not self._is_set_ahead(packet, tick):
             return tick
         before = self._offset
-        self._run_on(packet, stamp, coming)
+        self._run_on(packet, stamp, self._stamps(coming))
         is_plain_join = self._format in STREAMED_FORMATS and self._offset - before == self._step - (advance or 0)
         self.is_mended |= not is_plain_join
         self._has_stepped_back |= self._offset > before
@@ -109,12 +113,6 @@ class Clock:
 
     def _is_near(self, tick: int) -> bool:
         return abs(tick - max(self._recent)) <= self._longest_gap
-
-    def _is_stray(self, tick: int, next_tick: int) -> bool:
-        """Whether one stamp is damaged, and the next goes on from the one before it."""
-        latest = max(self._recent)
-        is_far = abs(tick - latest) > MAX_REORDERING * self._step
-        return is_far and latest + 1 < next_tick <= latest + 3 * self._step
 
     def _nudged(self, tick: int) -> int:
         """Give a frame a time of its own, without moving the frames after it."""
@@ -134,8 +132,7 @@ class Clock:
 
     def _is_set_ahead(self, packet: av.Packet, tick: int) -> bool:
         """Dahua's frames also count milliseconds, which tells a clock that was set from a pause in the recording."""
-        gap_ms = (tick - max(self._recent)) * self._track.tick_s * 1000
-        if self._format != DAHUA_FORMAT or gap_ms <= _DAHUA_SLACK_MS or None in (self._last_position, packet.pos):
+        if self._format != DAHUA_FORMAT or (gap_ms := tick - max(self._recent)) <= _DAHUA_SLACK_MS:
             return False
         before_ms, now_ms = (
             int.from_bytes(self._track.bytes_at((position or 0) + _DAHUA_COUNTER_OFFSET, 2), "little")

@@ -10,7 +10,8 @@ from ddray.errors import InputError, VideoError
 from ddray.extractors.openpose.json_files import probe_json, read_chunk
 from ddray.settings import Camera, DatasetSettings, make_settings
 from ddray.store.index import index_key
-from ddray.video.probe import probe
+from ddray.video.probe import probe, probe_and_hash
+from ddray.video.source import content_id
 from tests.videos import assert_shows, make_images, make_video, numbered_image, read_frames
 
 UPRIGHT = numbered_image(1234, (192, 128))
@@ -80,7 +81,9 @@ def infrared(bits):
 
 
 def assert_infrared(source, bits):
-    assert probe(source, Camera()).bits == (None if bits == 16 else bits)
+    info, identifier = probe_and_hash(source, Camera())
+    assert info.bits == (None if bits == 16 else bits)
+    assert (identifier == content_id(source)) == (bits == 16)  # What was stored of black pictures is not used.
     for frame, grey in zip(read_frames(source), [GREY // 8, GREY, GREY], strict=True):
         assert_shows(frame, np.dstack([grey] * 3), 1)
 

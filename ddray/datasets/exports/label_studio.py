@@ -19,8 +19,8 @@ _RATE_FIELDS = ("fps", "framerate")
 _CHOICES = ("choices", "text", "number")
 _SERVED = re.compile(r"^.*/data/local-files/\?d=|^.*\bupload/(\d+/)?([0-9a-f]{8}-)?")
 UNKNOWN_RATE = (
-    "Labels whose frames are counted at their video's own rate. If the project's <Video> tag has another frameRate, or "
-    "none, which means 24, set dataset.label_rate to that"
+    "Labels that are counted at their video's own frame rate (if the project's <Video> tag has another frameRate, or "
+    "none, which means 24, set dataset.label_rate to that)"
 )
 
 type Annotation = Mapping[str, Any]
@@ -66,7 +66,7 @@ def _flattened(task: Mapping[str, Any]) -> Iterator[Annotation]:
 
 
 def _choice(value: Mapping[str, Any]) -> str:
-    chosen = next((value[kind] for kind in _CHOICES if kind in value), [])
+    chosen: Any = next((value[kind] for kind in _CHOICES if kind in value), [])
     return "+".join(map(str, chosen if isinstance(chosen, list) else [chosen]))
 
 

@@ -11,7 +11,7 @@ from ddray import storage
 from ddray.arrays import FloatArray, IntArray, Keypoints
 from ddray.errors import VideoError
 from ddray.extractors.driver import DriverChoice, choose_driver
-from ddray.settings import Camera, ExtractionSettings
+from ddray.settings import Camera, Settings
 from ddray.skeleton import Joint, to_coco18
 from ddray.video.framing import framed, framed_points
 from ddray.video.images import images_frame_rate
@@ -78,7 +78,7 @@ def probe_json(source: Source, frame_size: tuple[int, int] | None = None, camera
 
 
 def read_chunk(
-    source: Source, info: VideoInfo, chunk: int, camera: Camera, settings: ExtractionSettings
+    source: Source, info: VideoInfo, chunk: int, camera: Camera, settings: Settings
 ) -> tuple[IntArray, FloatArray, Keypoints]:
     """Return the numbers, the times and the driver's (n, 18, 3) keypoints of the chunk's sampled frames."""
     numbers, times_s, choice = read_choice(source, info, chunk, camera, settings)
@@ -88,7 +88,7 @@ def read_chunk(
 
 
 def read_choice(
-    source: Source, info: VideoInfo, chunk: int, camera: Camera, settings: ExtractionSettings
+    source: Source, info: VideoInfo, chunk: int, camera: Camera, settings: Settings
 ) -> tuple[IntArray, FloatArray, DriverChoice]:
     frame_size = info.width, info.height
     if camera.driver_region is not None and frame_size == UNKNOWN_FRAME_SIZE:
