@@ -121,7 +121,7 @@ class ExtractionSettings(Section):
 Heading = Annotated[str, Field(pattern=r"\w")]
 
 
-class Columns(Section):
+class ColumnSettings(Section):
     """What a table, or a labelling tool's export, calls each thing that ddray needs."""
 
     path: Heading | None = None
@@ -146,7 +146,7 @@ class DatasetSettings(Section):
     own_folds: bool = True
     """Whether a `fold` column or a data set's own split replaces the generated outer folds."""
 
-    columns: Columns = Columns()
+    columns: ColumnSettings = ColumnSettings()
     time_unit: Literal["s", "ms", "min", "frames"] = "s"
     """Of `columns.start`, `columns.end` and `columns.duration`."""
     first_frame: Literal[0, 1] = 0

@@ -131,19 +131,20 @@ class Bucket(MemoryFileSystem):
 
     def __init__(self):
         super().__init__()
-        self.store, self.pseudo_dirs, self.listed = {}, [""], []
+        self.store, self.pseudo_dirs, self.listed, self.req_kw = {}, [""], [], {}
 
     @classmethod
     def _strip_protocol(cls, path):
         return super()._strip_protocol(path.removeprefix("s3://"))
 
-    def ls(self, path, detail=True):
-        self.listed.append(path)
-        return super().ls(path, detail)
-
-    def find(self, path, detail):
-        self.listed.append(f"{path}/**")
-        return {name[1:]: self.info(name) for name in self.store if name.startswith(self._strip_protocol(path) + "/")}
+    def call_s3(self, _, Bucket, Prefix, Delimiter=None, **__):
+        self.listed.append(f"s3://{Bucket}/{Prefix}{'' if Delimiter else '**'}")
+        keys = {name.removeprefix(f"/{Bucket}/") for name in self.store if name.startswith(f"/{Bucket}/{Prefix}")}
+        deeper = {key for key in keys if Delimiter and "/" in key.removeprefix(Prefix)}
+        return {
+            "Contents": [{"Key": key, "Size": self.size(f"/{Bucket}/{key}")} for key in keys - deeper],
+            "CommonPrefixes": [{"Prefix": key[: key.index("/", len(Prefix)) + 1]} for key in deeper],
+        }
 
 
 @pytest.mark.parametrize(("rows", "walks"), [(3, []), (200, ["s3://bucket/set/clips/**"])])
