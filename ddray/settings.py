@@ -1,6 +1,7 @@
 """What users can set, and the file that holds it."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -61,10 +62,19 @@ Region = Annotated[tuple[float, float, float, float], AfterValidator(_check_regi
 
 class Camera(Section):
     driver_region: Region | None = None
-    """Where the driver sits in the upright picture as recorded, before any mirroring."""
+    """Where the driver sits in the picture once it is cropped and rotated, before any mirroring."""
     mirror: bool = False
     track: NonNegativeInt | None = None
     """Which of the file's video tracks shows the cabin, counting from 0."""
+    crop: Region | None = None
+    """The part that shows the cabin, in the picture as a player shows it."""
+    rotate: Literal[0, 90, 180, 270, -90] = 0
+    """The degrees clockwise that turn the cropped picture upright."""
+
+    @model_serializer(mode="wrap")
+    def _saved(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Store keys are made from this, so a crop or a rotation appears only where there is one."""
+        return {name: value for name, value in dump(self).items() if value or name not in ("crop", "rotate")}
 
     @property
     def decoded_region(self) -> Region | None:
@@ -80,7 +90,7 @@ class CameraGroup(Camera):
     """A pattern such as `van-7/*`, matched against the end of each path."""
 
     @model_serializer(mode="wrap")
-    def _only_what_was_set(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _saved(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """The rest comes from the job's camera, and must do so again when the settings are read back."""
         return {name: value for name, value in dump(self).items() if name in self.model_fields_set}
 
@@ -108,17 +118,59 @@ class ExtractionSettings(Section):
     """Holds networks' weights, for machines that cannot download them."""
 
 
+Heading = Annotated[str, Field(pattern=r"\w")]
+
+
+class ColumnSettings(Section):
+    """What a table, or a labelling tool's export, calls each thing that ddray needs."""
+
+    path: Heading | None = None
+    performer: Heading | None = None
+    action: Heading | None = None
+    start: Heading | None = None
+    end: Heading | None = None
+    duration: Heading | None = None
+    fold: Heading | None = None
+    started_at: Heading | None = None
+
+
 class DatasetSettings(Section):
-    frame_rate: PositiveFloat = 30.0
-    """Of numbered images and OpenPose JSON files, which carry no time."""
+    frame_rate: Annotated[float, Field(ge=0.001, le=10_000)] | None = None
+    """Of numbered images, OpenPose JSON files and bare streams that state none."""
     frame_size: tuple[PositiveInt, PositiveInt] | None = None
     """Width and height of the picture that OpenPose JSON files refer to."""
     view: str | None = None
-    """The camera of Drive&Act or SynDD."""
+    """The camera of a public data set, or part of the name of the one to read of an ELAN file's videos."""
     split: NonNegativeInt | None = None
     """The one split of Drive&Act to test on. By default each of them is a fold."""
     own_folds: bool = True
     """Whether a `fold` column or a data set's own split replaces the generated outer folds."""
+
+    columns: ColumnSettings = ColumnSettings()
+    time_unit: Literal["s", "ms", "min", "frames"] = "s"
+    """Of `columns.start`, `columns.end` and `columns.duration`."""
+    first_frame: Literal[0, 1] = 0
+    """The number that a table gives to a recording's first frame."""
+    end_frame_included: bool = False
+    label_rate: Annotated[float, Field(ge=0.001, le=10_000)] | None = None
+    """The frames per second that a table or an export counts in. By default, each video's own."""
+    videos: str | None = None
+    """The folder in which to look for the videos that an export names, relative to the data set."""
+    performer_folder: PositiveInt | None = None
+    """The folder above each recording that is named after its performer: 1 is the one that holds it."""
+    performer_pattern: re.Pattern[str] | None = None
+    """Its first group is the performer in each recording's path."""
+
+    @model_validator(mode="after")
+    def _check_choices(self) -> Self:
+        columns = self.columns
+        if sum(map(bool, (columns.performer, self.performer_folder, self.performer_pattern))) > 1:
+            raise ValueError("set only one of columns.performer, performer_folder and performer_pattern.")
+        if columns.end and columns.duration:
+            raise ValueError("set only one of columns.end and columns.duration.")
+        if self.time_unit != "s" and not (columns.start or columns.end or columns.duration):
+            raise ValueError("time_unit is the unit of columns.start and columns.end. Name those columns too.")
+        return self
 
 
 class SegmentSettings(Section):

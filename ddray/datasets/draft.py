@@ -12,7 +12,7 @@ from typing import Any
 from ddray import storage
 from ddray.datasets.dataset import Dataset, Entry
 from ddray.datasets.listing import Listing, composed, encoding_fault, escaped
-from ddray.datasets.recordings import Finder
+from ddray.datasets.recordings import USUAL_FRAME_RATE, Finder
 from ddray.errors import InputError, StorageError
 from ddray.settings import DatasetSettings
 from ddray.video.source import Source
@@ -39,6 +39,8 @@ class Draft:
         self.notes: list[str] = []
         self.unreadable: dict[str, str] = {}
         self.tables: list[str] = []
+        self.is_published = False
+        """A slip in a public data set's row is a note, where in the user's own table it is a problem."""
         self._given_root = given if is_folder else posixpath.dirname(given)
 
     def relative(self, path: str) -> str:
@@ -59,6 +61,14 @@ class Draft:
             raise
         except (InputError, OSError) as error:
             self.problems.append(f"{origin}: {error}" if origin else str(error))
+
+    @contextmanager
+    def forgiving(self, origin: str) -> Iterator[None]:
+        """Leave out one row, with a note, if the block raises an InputError about it."""
+        try:
+            yield
+        except InputError as error:
+            self.notes.append(f"{origin} is left out: {error}")
 
     def add(
         self,
@@ -86,16 +96,18 @@ class Draft:
             start_s = start_s or 0.0
             name += f" [{_short(start_s)}-{'end' if end_s is None else _short(end_s) + ' s'}]"
         fold = fold if self.settings.own_folds else None
-        self.entries.append(Entry(name, source, origin, performer, action, start_s, end_s, fold, started_at))
+        self.entries.append(
+            Entry(name, source, origin, performer, action, start_s, end_s, fold, started_at, self.is_published)
+        )
 
     def finish(self) -> Dataset:
         for column in ("performer", "action", "fold"):
             self._unify_spellings(column)
         self._drop_repeats()
         self._note_skipped()
-        if "frame_rate" not in self.settings.model_fields_set and any(len(e.source.parts) > 1 for e in self.entries):
+        if self.settings.frame_rate is None and any(len(e.source.parts) > 1 for e in self.entries):
             self.notes.append(
-                f"Numbered images and OpenPose files carry no time, so {self.settings.frame_rate:g} frames per second "
+                f"Numbered images and OpenPose files carry no time, so {USUAL_FRAME_RATE:g} frames per second "
                 "are assumed. Set dataset.frame_rate to the camera's."
             )
         synthetic = storage.exists(storage.join(self.root, SYNTHETIC_MARKER))
@@ -110,11 +122,11 @@ class Draft:
             self.notes.append(f"Not read either, for reasons like these: {some_of(rest)}.")
 
     def _unify_spellings(self, column: str) -> None:
-        """Give names that differ only in letter case, letter width, spaces or typography their commonest spelling."""
+        """Give names that count as one their commonest spelling."""
         counts = Counter(getattr(entry, column) for entry in self.entries)
         groups = defaultdict(list)
         for name in filter(None, counts):
-            groups[_tidy(unicodedata.normalize("NFKC", name).translate(_AS_TYPED)).casefold()].append(name)
+            groups[folded(name)].append(name)
         chosen: dict[str, Any] = {}
         for names in groups.values():
             usual = _tidy(max(names, key=lambda name: (counts[name], name)))
@@ -134,11 +146,14 @@ class Draft:
             first = firsts.setdefault((entry.source.path, span), entry)
             if first is entry:
                 continue
-            if differences := list(_differences(first, entry)):
-                self.problems.append(
-                    f'{entry.origin}: "{entry.name}" is the same footage as in {first.origin}, '
-                    f"but has {' and '.join(differences)}. Correct or remove one of them."
+            if differences := " and ".join(_differences(first, entry)):
+                clash = (
+                    f'{entry.origin}: "{entry.name}" is the same footage as in {first.origin}, but has {differences}.'
                 )
+                if self.is_published:
+                    self.notes.append(f"{clash} It is left out.")
+                else:
+                    self.problems.append(f"{clash} Correct or remove one of them.")
             else:
                 repeats.append(entry.name)
         if repeats:
@@ -150,6 +165,11 @@ def _differences(first: Entry, second: Entry) -> Iterable[str]:
     for column in ("performer", "action", "fold", "started_at"):
         if getattr(first, column) != getattr(second, column):
             yield f'the {column} "{getattr(second, column) or ""}" instead of "{getattr(first, column) or ""}"'
+
+
+def folded(name: str) -> str:
+    """Return one spelling for names that differ only in letter case, letter width, spaces or typography."""
+    return _tidy(unicodedata.normalize("NFKC", name).translate(_AS_TYPED)).casefold()
 
 
 def _tidy(name: str) -> str:

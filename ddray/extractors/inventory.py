@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from ddray.datasets.dataset import Dataset, Entry, Failure
-from ddray.datasets.problems import content_problems
+from ddray.datasets.problems import content_problems, within_recordings
 from ddray.extractors.gpu import why_unusable
 from ddray.extractors.openpose.json_files import probe_json
 from ddray.extractors.plan import ExtractionPlan, extractors_for
@@ -20,7 +20,7 @@ from ddray.settings import Camera, Settings, matches
 from ddray.store.files import write_json
 from ddray.store.index import Identity, add_to_index, index_key, look_up
 from ddray.store.recording import Chunk, Recording, Span
-from ddray.video.probe import probe
+from ddray.video.probe import probe_and_hash
 from ddray.video.source import Source, content_id
 
 log = logging.getLogger(__name__)
@@ -118,8 +118,10 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
             else:
                 camera, keys = shared(settings.camera_for(source.path), source.has_pictures)
                 inventory.recordings[source.path] = Recording(source, camera, identity.content_id, identity.info, keys)
+    durations_s = {path: recording.info.duration_s for path, recording in inventory.recordings.items()}
+    inventory.dataset = within_recordings(dataset, durations_s)
     if kinds:  # `ddray check` has them among its results.
-        _warn([*dataset.notes, *inventory.warnings])
+        _warn([*inventory.dataset.notes, *inventory.warnings])
     return inventory
 
 
@@ -135,10 +137,11 @@ def _features_on_gpu(job: Job, kinds: Sequence[type[Extractor]]) -> list[str]:
 
 def identify(settings: Settings, source: Source) -> Identity:
     with deadline(settings.cluster.stall_s + source.size / SLOWEST_BYTES_PER_S + len(source.parts)):
+        camera = settings.camera_for(source.path)
         if source.has_pictures:
-            info = probe(source, settings.camera_for(source.path))
-        else:
-            info = probe_json(source, settings.dataset.frame_size)
+            info, identifier = probe_and_hash(source, camera)
+            return Identity(identifier, info)
+        info = probe_json(source, settings.dataset.frame_size, camera)
     return Identity(content_id(source), info)
 
 

@@ -1,6 +1,5 @@
 """Where one recording's frames come from, a name for its content, and the largest that is read."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +7,8 @@ from typing import Literal
 from ddray import storage
 from ddray.errors import VideoError
 from ddray.keys import make_key
+from ddray.settings import Region
+from ddray.storage.hashing import HashingFile
 
 VIDEO_EXTENSIONS = frozenset(
     {
@@ -24,7 +25,6 @@ CHUNK_S = 30.0
 MAX_SIDE = 8192
 MAX_HOURS = 48
 MAX_FRAMES = 20_000_000
-_BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class Source:
     parts: tuple[str, ...] = ()
     """The images or OpenPose JSON files, in order of time."""
     frame_rate: float | None = None
-    """Of `parts`, which carry no time."""
+    """Of `parts`, which carry no time, or of a bare stream that states no rate."""
 
     @property
     def has_pictures(self) -> bool:
@@ -60,8 +60,8 @@ class Keyframe:
 
     position: int
     size: int
-    seek_tick: int
-    """As the container counts it."""
+    seek_tick: int | None
+    """As the container counts it. None if it can only be reached by reading from the start."""
     tick: int
     """On the recording's own timeline, which runs on where the container's clock is reset."""
 
@@ -82,6 +82,12 @@ class VideoInfo:
     first_tick: int = 0
     chunk_keyframes: tuple[Keyframe | None, ...] = ()
     """Where decoding starts for each chunk of a video file. None is the start of the file."""
+    window: Region | None = None
+    """The part of the stored picture that is kept."""
+    bits: int | None = None
+    """How many bits of its 16-bit values are in use, unless all are."""
+    retiming: str | None = None
+    """How its times were mended or supplied, if they were."""
 
 
 def check_frame_size(width: int, height: int) -> None:
@@ -96,10 +102,16 @@ def check_length(duration_s: float, frame_count: int) -> None:
         raise VideoError(f"it has more than the limit of {MAX_FRAMES:,} frames. Split it.")
 
 
-def content_id(source: Source) -> str:
-    """Return 24 hex digits that change with any byte of the recording, or its frame rate, but not with its name."""
+def content_id(source: Source, info: VideoInfo | None = None, digest: str | None = None) -> str:
+    """Return 24 hex digits that change with any byte of the recording, or its frame rate, but not with its name.
+
+    They also change with what `info` puts right, so that results from the same bytes taken at their word are not used.
+    `digest` is a video file's, if it has been read already.
+    """
+    if info and (info.bits or info.retiming):
+        return make_key(content_id(source, digest=digest), info.bits, info.retiming)
     if source.kind == "video":
-        return make_key(source.kind, _digest(source.path))
+        return make_key(source.kind, digest or _digest(source.path))
     digests = [part and _digest(part) for part in source.parts]
     if source.kind == "images":
         return make_key(source.kind, source.frame_rate, digests)
@@ -109,8 +121,5 @@ def content_id(source: Source) -> str:
 
 
 def _digest(path: str) -> str:
-    digest = hashlib.sha256()
     with storage.open_file(path) as file:
-        while block := file.read(_BLOCK_BYTES):
-            digest.update(block)
-    return digest.hexdigest()
+        return HashingFile(file).digest()
