@@ -1,7 +1,7 @@
 """Annotation files in JSON and XML."""
 
-import io
 import json
+import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -24,11 +24,13 @@ def read_xml(path: str) -> ElementTree.Element:
 
 
 def read_zipped_xml(path: str, name: str) -> ElementTree.Element:
-    with zipfile.ZipFile(io.BytesIO(_content(path))) as archive:
+    """Read only that member, since the archive may hold every frame too."""
+    with storage.open_file(path) as file, zipfile.ZipFile(file) as archive:
         if name not in archive.namelist():
             raise InputError(f"it is an archive without {name}. Unpack it, and give the folder.")
         _check_size(archive.getinfo(name).file_size)
-        return ElementTree.fromstring(archive.read(name))
+        with archive.open(name) as member:
+            return ElementTree.parse(member).getroot()
 
 
 @contextmanager
@@ -40,7 +42,7 @@ def expecting(kind: str) -> Iterator[None]:
         raise InputError(f"it is not {kind}: {error} is missing.") from None
     except (
         *(ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RuntimeError),
-        *(ElementTree.ParseError, zipfile.BadZipFile, zlib.error, EOFError),
+        *(ElementTree.ParseError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError),
     ) as error:
         raise InputError(f"it is not {kind} ({error}).") from None
 

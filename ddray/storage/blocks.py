@@ -53,8 +53,10 @@ class BlockFile(io.IOBase):
         self._run = range(0)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
+        if (position := offset + (0, self._position, self._size)[whence]) < 0:
+            raise OSError(f"cannot seek to byte {position}")
+        self._position = position
+        return position
 
     def read(self, count: int = -1) -> bytes:
         end = self._size if count < 0 else min(self._position + count, self._size)
@@ -62,10 +64,8 @@ class BlockFile(io.IOBase):
         while self._position < end:
             number, offset = divmod(self._position, self._block_bytes)
             block = recent_blocks.get((self._version, number)) or self._load(number, end)
-            if not (part := block[offset : offset + end - self._position]):
-                break
-            parts.append(part)
-            self._position += len(part)
+            parts.append(block[offset : offset + end - self._position])
+            self._position += len(parts[-1])
         return b"".join(parts)
 
     def _load(self, first: int, end: int) -> bytes:
@@ -76,6 +76,8 @@ class BlockFile(io.IOBase):
         numbers = range(first, first + math.ceil(wanted_bytes / size))
         stop = next((number for number in numbers[1:] if recent_blocks.get((self._version, number))), numbers.stop)
         content = self._fetch(first * size, (stop - first) * size)
+        if len(content) != min(stop * size, self._size) - first * size:  # Kept, it would pass for the file's end.
+            raise OSError(f"the answer to a request for the bytes from {first * size} on has the wrong length")
         self._run = range(run_start, stop)
         for start in range(0, len(content), size):
             recent_blocks.add((self._version, first + start // size), content[start : start + size])

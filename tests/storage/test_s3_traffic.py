@@ -1,6 +1,7 @@
 import hashlib
 import io
 import random
+import zipfile
 from itertools import count
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import s3fs
 
 from ddray import storage
+from ddray.datasets.documents import read_zipped_xml
 from ddray.extractors.inventory import identify
 from ddray.settings import Camera, Settings
 from ddray.storage import blocks, hashing, s3
@@ -84,3 +86,21 @@ def test_any_reads_give_the_files_bytes_and_its_hash(monkeypatch, seed):
         place, size = max(0, plain.tell() + rng.choice([0, 0, 30, -200, 500])), rng.choice([0, 1, 40, 300])
         assert (file.seek(place), file.read(size)) == (plain.seek(place), plain.read(size))
     assert file.digest() == hashlib.sha256(content).hexdigest()
+
+
+def test_a_short_answer_is_not_taken_for_the_end():
+    answers = iter([b"abc", b"abcdef"])
+    file = blocks.BlockFile(object(), 6, lambda *_: next(answers))
+    with pytest.raises(OSError, match="wrong length"):
+        hashing.HashingFile(file).digest()
+    assert file.read() == b"abcdef"
+
+
+def test_an_archive_is_not_fetched_for_its_index(amazon):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("frames", bytes(2 << 20))
+        archive.writestr("a.xml", "<a/>")
+    storage.write_bytes(path := f"{amazon.bucket}/a.zip", content.getvalue())
+    amazon.sent_bytes = 0
+    assert read_zipped_xml(path, "a.xml").tag == "a"
+    assert amazon.sent_bytes < 100_000
