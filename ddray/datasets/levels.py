@@ -8,7 +8,7 @@ from ddray.wording import some_of
 
 _NEITHER = {
     "times of day": r"(day|night|morning|afternoon|evening)(time)?",
-    "days": r"(mon|tues|wednes|thurs|fri|satur|sun)day|(day|week)\d+|(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])?",
+    "days": r"(mon|tues|wednes|thurs|fri|satur|sun)day|(day|week)\d+|(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])",
     "cameras": r"(cam(era)?|view|ch(annel)?)\d+|[a-z]*(camera|cam|view)|rgb|ir|nir|infrared|depth|thermal|colou?r",
     "sessions": r"(session|trip|take|run|recording|part|batch|fold|split)\d+",
     "kinds of file": r"(raw)?(videos?|images|imgs|frames|clips|data|dataset|recordings|labels|annotations)|dcim",

@@ -202,10 +202,11 @@ def test_dmd_counts_frames_from_the_camera_that_started_first(tmp_path, body, ha
     intervals = [{"frame_start": 150, "frame_end": 174}, {"frame_start": 200}]
     actions = {"0": {"type": "driver_actions/drinking", "frame_intervals": intervals}}
     video(tmp_path / "gA_1_s1_rgb_body.mp4", 25)
-    write(tmp_path / "gA_1_s1_rgb_ann_distraction.json", json.dumps({"vcd": {"streams": streams, "actions": actions}}))
-    dataset = read_dataset(tmp_path, SETTINGS)
-    assert [clip[3:] for clip in summary(dataset)] == [(start_s, start_s + 1)]
-    assert "is left out" in dataset.notes[1]
+    for root in ({"streams": streams}, {"metadata": {"streams": streams}}):
+        write(tmp_path / "gA_1_s1_rgb_ann_distraction.json", json.dumps({"vcd": root | {"actions": actions}}))
+        dataset = read_dataset(tmp_path, SETTINGS)
+        assert [clip[3:] for clip in summary(dataset)] == [(start_s, start_s + 1)]
+        assert "is left out" in dataset.notes[1]
 
 
 @pytest.mark.parametrize("root_key", ["openlabel", "vcd"])
@@ -231,3 +232,34 @@ def test_dmd(tmp_path, root_key):
     ]
     write(annotation, json.dumps({root_key: {"actions": {}}}))
     assert "'streams' is missing" in read_dataset(tmp_path, SETTINGS).problems[0]
+
+
+@pytest.mark.parametrize(
+    "takes",
+    [
+        [[f"03{count:04}" for count in range(195, 215)]],
+        [[f"03020{frame}" for frame in range(1, 130, 3)]],
+        [[f"{take}{frame}" for frame in range(0, 130, 4)] for take in ("0305010", "03050420")],
+    ],
+)
+def test_100_driver_numbers_its_frames_in_several_ways(tmp_path, takes):
+    names = [[f"P004_V2_S1_{number}.jpg" for number in take] for take in takes]
+    touch(tmp_path / "Day/Cam3/C2_Sleep", *(name for take in names for name in take))
+    assert [
+        [part.rpartition("/")[2] for part in each.parts] for each in read_dataset(tmp_path, SETTINGS).sources
+    ] == names
+
+
+def test_syndd_keeps_to_the_videos_beside_its_tables(tmp_path):
+    name = "user_id_11111/Dashboard_user_id_11111_NoAudio_5.MP4"
+    touch(tmp_path, f"cropped/{name}", f"raw/{name}", f"small/{name}")
+    rows = "Filename,Start Time,End Time,Label (Primary)\nDashboard_user_id_11111_5,0:00:02,0:00:06,Class 1\n"
+    write(tmp_path / "raw/user_id_11111/user_id_11111.csv", rows)
+    dataset = read_dataset(tmp_path, SETTINGS)
+    assert dataset.entries[0].listed_path == f"raw/{name}"
+    assert f"small/{name}" in dataset.notes[1]
+
+
+def test_performers_may_have_numbers_that_look_like_months(tmp_path):
+    touch(tmp_path, "202401/eat/a.mp4", "202402/eat/a.mp4")
+    assert read_dataset(tmp_path, SETTINGS).performers == ["202401", "202402"]

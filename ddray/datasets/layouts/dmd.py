@@ -43,7 +43,7 @@ def _intervals(draft: Draft, path: str) -> Iterator[tuple[int, int, str]]:
     """Yield each action's first frame in the body video, the frame after its last, and its name."""
     document = read_json(path)
     root = document["vcd"] if "vcd" in document else document["openlabel"]
-    shift = _frames_before_body(root["streams"])
+    shift = _frames_before_body((root.get("metadata", {}) | root)["streams"])  # VCD 4.2 has them in the metadata
     for action in root["actions"].values():
         name = action["type"].removeprefix(ACTION_LEVEL)
         for interval in action.get("frame_intervals", ()) if name not in (action["type"], UNLABELLED) else ():

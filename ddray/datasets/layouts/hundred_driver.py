@@ -13,8 +13,8 @@ from ddray.video.source import IMAGE_EXTENSIONS
 from ddray.wording import some_of
 
 _FOLDER = re.compile(r".*?(?:/(?P<view>Cam\d))?/C\d+_(?P<action>[^/]+)/(?=[^/]*$)", re.IGNORECASE)
-# The last number is that of a take, in six digits or more, with the frame's number after it.
-_NAME = re.compile(r"(?P<take>(?P<driver>P\d+)_V\d+_S\d+_(?=(?P<number>\d+)\.)\d{0,6})\d*\.\w+", re.IGNORECASE)
+_NAME = re.compile(r"(?P<session>(?P<driver>P\d+)_V\d+_S\d+)_(?P<number>\d+)\.\w+", re.IGNORECASE)
+_TAKE_DIGITS = 6
 
 
 def annotation_files(files: Sequence[FileInfo]) -> list[str]:
@@ -28,21 +28,31 @@ def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) ->
         (file, at) for file in files if suffix(file.path) in IMAGE_EXTENSIONS and (at := _FOLDER.match(file.path))
     ]
     view = choose_view(draft, "100-Driver", {at["view"] or "Cam1" for _, at in images}, "Cam1")
-    takes, misnamed = defaultdict(list), []
+    sessions, misnamed = defaultdict(list), []
     for file, at in images:
         if (at["view"] or "Cam1") != view:
             continue
         if name := _name(file, at):
-            takes[at[0] + name["take"], name["driver"].upper(), at["action"].lower()].append(
-                (int(name["number"]), file)
-            )
+            session = at[0] + name["session"], name["driver"].upper(), at["action"].lower()
+            sessions[session].append((name["number"], file))
         else:
             misnamed.append(draft.relative(file.path))
-    for (path, driver, action), numbered in sorted(takes.items()):
-        frames = [file for _, file in sorted(numbered, key=lambda pair: pair[0])]
-        draft.add(frames_source(path, "images", frames, draft.settings.frame_rate), draft.shown(path), driver, action)
+    for (start, driver, action), numbered in sorted(sessions.items()):
+        for take, frames in sorted(_takes(numbered).items()):
+            source = frames_source(f"{start}_{take}".rstrip("_"), "images", frames, draft.settings.frame_rate)
+            draft.add(source, draft.shown(source.path), driver, action)
     if misnamed:
         draft.notes.append(f"Left out, since their names do not give a driver: {some_of(misnamed)}.")
+
+
+def _takes(numbered: Sequence[tuple[str, FileInfo]]) -> dict[str, list[FileInfo]]:
+    """A number is a take's five to eight digits and then the frame's, unpadded. Or it is one counter of six digits."""
+    lengths = [len(number) for number, _ in numbered]
+    digits = min(_TAKE_DIGITS, min(lengths) - 1) if max(lengths) > _TAKE_DIGITS else 0
+    takes = defaultdict(list)
+    for number, file in sorted(numbered, key=lambda pair: int(pair[0])):
+        takes[number[:digits]].append(file)
+    return takes
 
 
 def _name(file: FileInfo, folder: re.Match[str]) -> re.Match[str] | None:

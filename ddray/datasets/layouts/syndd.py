@@ -43,14 +43,18 @@ class Video(NamedTuple):
 
 
 def annotation_files(files: Sequence[FileInfo]) -> list[str]:
-    folders = {posixpath.dirname(file.path) for file in _videos(files).values()}
+    folders = {posixpath.dirname(file.path) for _, file in _videos(files)}
     tables = [file.path for file in files if suffix(file.path) == ".csv" and "videoids" not in plain(stem(file.path))]
     return [path for path in tables if posixpath.dirname(path) in folders or (folders and _USER.match(stem(path)))]
 
 
 def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) -> None:
-    videos = _videos(files)
+    folders = set(map(posixpath.dirname, annotations))
+    found = sorted(_videos(files), key=lambda pair: posixpath.dirname(pair[1].path) in folders)
+    videos = dict(found)  # Of a video and its cropped or smaller copies, the one beside a table stays.
     view = choose_view(draft, "SynDD", {video.view for video in videos}, "dashboard")
+    if copies := [draft.relative(file.path) for video, file in found if video.view == view and videos[video] != file]:
+        draft.notes.append(f"Not read, since another video has their driver, view and take: {some_of(copies)}.")
     drivers = {video.driver for video in videos}
     without_table = drivers - set(map(_driver_of, annotations))
     without_videos = []
@@ -141,13 +145,13 @@ def _filled_down(sheet: Sheet) -> Iterator[tuple[int, dict[str, str]]]:
         yield number, row | above
 
 
-def _videos(files: Sequence[FileInfo]) -> dict[Video, FileInfo]:
-    return {
-        video._replace(driver=_number(posixpath.dirname(file.path)) or video.driver): file
+def _videos(files: Sequence[FileInfo]) -> list[tuple[Video, FileInfo]]:
+    return [
+        (video._replace(driver=_number(posixpath.dirname(file.path)) or video.driver), file)
         for file in files
         if suffix(file.path) in VIDEO_EXTENSIONS and re.search("user|noaudio", plain(stem(file.path)))
         if all(video := _named(stem(file.path)))
-    }
+    ]
 
 
 def _driver_of(table: str) -> str:
