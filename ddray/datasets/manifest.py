@@ -2,14 +2,15 @@
 
 import re
 import sys
+from collections.abc import Mapping
 
 from ddray import storage
 from ddray.datasets.draft import Draft
 from ddray.datasets.listing import encoding_fault
 from ddray.datasets.performers import is_in_paths, performer_in_path
 from ddray.datasets.recordings import frame_rate_of
-from ddray.datasets.span_columns import IN_SECONDS, unread_spans
-from ddray.datasets.table import MissingColumnError, Sheet, plain, read_table
+from ddray.datasets.span_columns import IN_SECONDS, doubtful_spans
+from ddray.datasets.table import MissingColumnError, Sheet, headings_among, plain, read_table
 from ddray.datasets.times import decimal_marks, parse_clock_time, parse_seconds
 from ddray.datasets.video_search import VideoSearch, is_too_long
 from ddray.errors import InputError
@@ -24,17 +25,20 @@ MAX_LABEL_LENGTH = 200
 SECONDS_IN = {"s": 1, "ms": 0.001, "min": 60}
 
 _UNTIDY_PATH = re.compile(r"(^|/)\.{0,2}(/|$)")
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
+"""JSON can hold one, and no result file can."""
 _FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
 
 
 def read_manifest(draft: Draft, path: str) -> None:
     shown = draft.shown(path)
-    table = _read_columns(draft, path)
+    mapped = _mapped(draft, path)
+    table = _read_columns(draft, path, mapped)
     if not table.rows and not table.problems:
         raise InputError(f"{shown} has a header but no rows. List one clip in each row.")
     draft.problems += table.problems
-    _check_other_columns(draft, table, shown)
-    rows = _Rows(draft, table, path)
+    _check_other_columns(draft, table, shown, mapped)
+    rows = _Rows(draft, table, path, mapped)
     open_spans, unlabelled = [], []
     for number, row in table:
         has_start, has_end = bool(row.get("start_s")), any(row.get(name) for name in TIMES[1:] if name in table.columns)
@@ -64,15 +68,21 @@ def read_manifest(draft: Draft, path: str) -> None:
         )
 
 
-def _mapped(draft: Draft) -> dict[str, str]:
-    """Return the headings that the settings give, by the manifest's own names for them."""
+def _mapped(draft: Draft, path: str) -> dict[str, str]:
+    """Return the headings that the settings give, by the manifest's own names for them.
+
+    One job may read several tables, so they do not apply to one that has the manifest's headings in their place.
+    """
     chosen = draft.settings.columns.model_dump(exclude_none=True)
-    return {f"{name}_s" if name in ("start", "end") else name: heading for name, heading in chosen.items()}
+    mapped = {f"{name}_s" if name in ("start", "end") else name: heading for name, heading in chosen.items()}
+    there = mapped and headings_among(path, draft.shown(path), ["path", "start_s", "end_s", *mapped.values()])
+    if there and there.isdisjoint(mapped.values()) and ("path" in mapped or {"start_s", "end_s"} <= there):
+        return {}
+    return mapped
 
 
-def _read_columns(draft: Draft, path: str) -> Sheet:
-    """A manifest's own headings serve where the mapped ones are missing, since one job may read several tables."""
-    mapped = _mapped(draft)
+def _read_columns(draft: Draft, path: str, mapped: Mapping[str, str]) -> Sheet:
+    """A manifest's own headings serve where the mapped ones are missing."""
     labels = LABELS[1:] if is_in_paths(draft) else LABELS
     required = [
         "path",
@@ -88,11 +98,11 @@ def _read_columns(draft: Draft, path: str) -> Sheet:
 
 
 class _Rows:
-    def __init__(self, draft: Draft, table: Sheet, path: str) -> None:
+    def __init__(self, draft: Draft, table: Sheet, path: str, mapped: Mapping[str, str]) -> None:
         self._draft, self._path = draft, path
         times = [name for name in TIMES if name in table.columns]
         self._marks = decimal_marks((row[name] for _, row in table for name in times), table.delimiter)
-        in_use = {name for name, heading in _mapped(draft).items() if table.columns.get(name) == heading}
+        in_use = {name for name, heading in mapped.items() if table.columns.get(name) == heading}
         self._units = {name: draft.settings.time_unit if name in in_use else "s" for name in TIMES}
         self._search = VideoSearch(draft) if "path" in in_use else None
         self._sources: dict[str, Source] = {}
@@ -179,13 +189,15 @@ def label_fault(label: str, required: bool) -> str | None:
         return "is empty. Fill it in or remove the row." if required else None
     if len(label) > MAX_LABEL_LENGTH:
         return f"{quoted(label)} is longer than {MAX_LABEL_LENGTH} characters. Shorten it."
+    if _HALF_A_CHARACTER.search(label):
+        return f"{quoted(ascii(label))} is not valid text. Type it again."
     if _FORMULA_ERROR.fullmatch(label):
         return f'"{label}" is the error of a formula. Correct it in the spreadsheet.'
     return None
 
 
-def _check_other_columns(draft: Draft, table: Sheet, shown: str) -> None:
-    if alike := unread_spans(table):
+def _check_other_columns(draft: Draft, table: Sheet, shown: str, mapped: Mapping[str, str]) -> None:
+    if alike := doubtful_spans(table, mapped.values()):
         draft.problems.append(
             f"{shown}: {some_of(alike)} may give spans, in a unit that is not known. Name the columns and their unit "
             'as dataset.columns and dataset.time_unit, or rename them: to "start_s" and "end_s" if they are seconds, '

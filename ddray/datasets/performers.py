@@ -1,5 +1,7 @@
 """The performer as a recording's path tells it."""
 
+import posixpath
+
 from ddray.datasets.draft import Draft
 from ddray.errors import InputError
 
@@ -12,7 +14,7 @@ def is_in_paths(draft: Draft) -> bool:
 
 def performer_in_path(draft: Draft, path: str) -> str:
     if pattern := draft.settings.performer_pattern:
-        name = draft.relative(path)
+        name = posixpath.relpath(path, draft.root)
         if match := pattern.search(name):
             return next(filter(None, match.groups()), match[0])
         raise InputError(f'dataset.performer_pattern "{pattern.pattern}" finds no performer in "{name}".')

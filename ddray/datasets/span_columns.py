@@ -1,6 +1,9 @@
 """Columns that look like a span. Ignoring one would quietly make each row a whole recording."""
 
 import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import filterfalse
 
 from ddray.datasets.table import Sheet, plain
 
@@ -16,10 +19,13 @@ _EDGE = "start|begin|end|stop|finish|from|to|onset|offset"
 _UNIT = "t|time|timestamp|frame|idx|index|in|s|ss|sec|secs|seconds|ms|msec|min|mm|hh"
 _SURELY_AN_EDGE = re.compile(f"({_UNIT}){{0,3}}({_EDGE}|firstframe|lastframe)({_UNIT}){{0,5}}")
 _EDGE_WORD = re.compile(
-    rf"[tf]?({_EDGE}|beg|until|till|started|starts|starting|beginning|ended|ends|ending|stopped|finished)({_UNIT})*\d?"
-    r"|in|out|(in|out)point|t[012]|tmin|tmax|anfang|beginn|von|bis|ende|d[ée]but|fin|in[ií]cio|inizio|fine|fim"
-    r"|\w+(start|begin)\w*|(clip|seg|segment|event|action|span|video)(end|stop)\w*|.*(开始|结束|開始|終了|시작|종료).*"
+    rf"[tf]?(start|begin|end|stop|finish|onset|beg|started|starts|starting|beginning|ended|ends|ending|stopped|finished)"
+    rf"({_UNIT})*\d?|(in|out)point|tmin|tmax|anfang|beginn|ende|d[ée]but|in[ií]cio|inizio"
+    r"|(?!re)\w+(start|begin)\w*|(clip|seg|segment|event|action|span|video)(end|stop)\w*|.*(开始|结束|開始|終了|시작|종료).*"
 )
+_EVERYDAY_WORD = re.compile(rf"[tf]?(from|to|offset|until|till)({_UNIT})*\d?|in|out|t[012]|von|bis|fin|fine|fim")
+"""It names an edge in `clip_in`, or beside its opposite, and none in `phone_in_hand`."""
+_SPAN_WORD = re.compile(f"({_UNIT})+|clip|seg|segment|event|action|activity|label|span|video|mark|point|cut|tc")
 _FRAME_EDGE = re.compile(r"(first|last|initial|final|min|max)(frame|time)|(frame|time)(first|last|min|max|[012])$")
 _LENGTH_WORD = re.compile(f"(duration|dur|length|len|nframes)({_UNIT})*")
 _RANGE_WORD = re.compile(r"(segment|span|interval|range|window|period|temporal|time|timestamp|timecode|frame|second)s?")
@@ -29,20 +35,47 @@ _ONE_TIME = re.compile(rf"(?:\d{{4}}-\d\d-\d\d[ T])?{_TIME}", re.IGNORECASE)
 _TWO_TIMES = re.compile(rf"[\[(]*{_TIME}(?: ?(?:-+>?|[–~;]|to) ?|, ){_TIME}[\])]*|[\[(]+{_TIME},{_TIME}[\])]+")
 
 
-def unread_spans(table: Sheet) -> list[str]:
-    """Return the other columns that seem to give the span of a row for which none is read in full."""
+def doubtful_spans(table: Sheet, mapped: Collection[str]) -> list[str]:
+    """Return the headings that seem to give the span of a row, and cannot be read as they are."""
     edges = {"start_s", "end_s", "duration"}.intersection(table.columns)
     open_rows = [row for _, row in table if sum(bool(row[name]) for name in edges) < 2] if table.other_columns else []
-    return [
+    subjects = Counter(map(_subject, table.other_columns))
+    unread = [
         heading
         for heading in table.other_columns
-        if _is_like_a_span(heading, [row[heading] for row in open_rows if row[heading]], has_one_edge=len(edges) == 1)
+        if _is_like_a_span(heading, [row[heading] for row in open_rows if row[heading]], len(edges) == 1, subjects)
     ]
+    return [*_unpaired(table, mapped), *unread]
 
 
-def _is_like_a_span(heading: str, cells: list[str], has_one_edge: bool) -> bool:
-    words = [word.casefold() for word in _WORD.findall(heading)]
-    is_edge = any(map(_EDGE_WORD.fullmatch, words)) or _FRAME_EDGE.search(plain(heading))
+def _unpaired(table: Sheet, mapped: Collection[str]) -> list[str]:
+    """Alone, `stops` may be a count. An offset ends an onset, but elsewhere it is a start or a delay."""
+    start, end = (table.columns.get(name, "") for name in IN_SECONDS)
+    is_pair = bool(start and (end or "duration" in table.columns)) and (
+        start.startswith("onset") or "offset" not in end
+    )
+    return [] if is_pair else [each for each in (start, end) if each not in ("", *IN_SECONDS, *mapped)]
+
+
+def _words(heading: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(heading)]
+
+
+def _subject(heading: str) -> tuple[str, ...] | None:
+    """Return what a heading says besides an everyday word for an edge, if it has one."""
+    rest = tuple(filterfalse(_EVERYDAY_WORD.fullmatch, words := _words(heading)))
+    return rest if len(rest) < len(words) else None
+
+
+def _is_like_a_span(
+    heading: str, cells: list[str], has_one_edge: bool, subjects: Counter[tuple[str, ...] | None]
+) -> bool:
+    words, subject = _words(heading), _subject(heading)
+    is_edge = (
+        any(map(_EDGE_WORD.fullmatch, words))
+        or _FRAME_EDGE.search(plain(heading))
+        or (subject is not None and (subjects[subject] > 1 or all(map(_SPAN_WORD.fullmatch, subject))))
+    )
     is_length = has_one_edge and any(map(_LENGTH_WORD.fullmatch, words))  # Alone, a length is the whole clip's.
     if cells and _SURELY_AN_EDGE.fullmatch(plain(heading)):
         return True

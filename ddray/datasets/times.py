@@ -19,7 +19,9 @@ _DURATION = re.compile(
 _CLEAR_THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.)|\.(?=\d{3},)|[\s'](?=\d{3}))")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d{8}[T _]\d{4}")
-_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d\d?[./ -]+\d\d?[./ -]+\d{4}")
+_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d\d?[^\w:]+\d\d?[^\w:]+\d{4}")
+_NAME_BEFORE_OFFSET = re.compile(r"(?:Z|UTC?|[A-Z]{2,4}T) *(?=[+-]\d\d?(?::?\d\d)?$)")
+_END_OF_DAY = re.compile(r"(?<=[ T])24(?=(?::00)+(?![:.,\d]))")
 
 
 def decimal_marks(times: Iterable[str], delimiter: str | None) -> str:
@@ -46,15 +48,17 @@ def parse_seconds(text: str, marks: str = ".") -> float:
 def parse_clock_time(text: str) -> datetime:
     """Return a date and time of day, in its time zone if it has one. Day and month are never guessed."""
     try:
-        # dateutil would take UTC+2 for two hours behind, as POSIX does.
-        tidy = re.sub(r"(UTC|GMT)(?=[+-])|_", " ", text.upper())
+        # dateutil would take UTC+2 for two hours behind, as POSIX does, and UTC +2 for UTC.
+        tidy = _NAME_BEFORE_OFFSET.sub(" ", text.upper().replace("_", " "))
+        tidy, days_on = _END_OF_DAY.subn("00", tidy)
         found = parse(tidy, default=datetime.min, tzinfos=_zone)
         lacks_day = found.day == 1 and parse(tidy, default=datetime(1, 1, 2), tzinfos=_zone).day != 1
         is_whole = not lacks_day and f"{found.year:04}" in text and _TIME_OF_DAY.search(text)
+        moment = found + timedelta(days=days_on)
     except ValueError, ArithmeticError:
         is_whole = False
     if is_whole and not (_DAY_AND_MONTH.search(text) and found.month != found.day <= 12):
-        return found
+        return moment
     fault = "may have the day or the month first" if is_whole else "is not a whole date and a time of day"
     raise InputError(f'{quoted(text)} {fault}. Write it like "2024-03-01 08:15:00" or "2024-03-01 08:15:00+01:00".')
 

@@ -25,7 +25,13 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "headings", ["temporal_segment_start,temporal_segment_end", "Start (sec),Stop (s)", "begin_time_s,endSeconds"]
+    "headings",
+    [
+        "temporal_segment_start,temporal_segment_end",
+        "Start (sec),Stop (s)",
+        "begin_time_s,endSeconds",
+        "onset_s,offset_s",
+    ],
 )
 def test_headings_that_are_surely_seconds_are_read(read, headings):
     assert summary(read(f"path,performer,action,{headings}\np1/a.mp4,p1,eat,1.0,3.0\n")) == CLIP
@@ -107,3 +113,51 @@ def test_dates_in_words_and_figures():
 def test_part_of_a_date_is_not_filled_in(text):
     with pytest.raises(InputError, match="not a whole date"):
         parse_clock_time(text)
+
+
+@pytest.mark.parametrize("zone", ["UTC+2", "UTC +02:00", "GMT +0200", "CEST+2", "+02"])
+def test_an_offset_after_a_zone_name_is_ahead_of_utc(zone):
+    assert parse_clock_time(f"13 Oct 2024 08:15:00 {zone}").utcoffset() == timedelta(hours=2)
+
+
+def test_midnight_as_the_end_of_a_day():
+    assert parse_clock_time("2024-03-31 24:00") == datetime(2024, 4, 1)
+
+
+def test_day_and_month_are_not_guessed_whatever_parts_them():
+    with pytest.raises(InputError, match="day or the month first"):
+        parse_clock_time("2 3, 2024 08:15")
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["phone_in_hand", "in_car", "out_of_frame", "time_to_collision", "km_from_depot", "utc_offset", "restarts"],
+)
+def test_a_small_word_in_a_heading_does_not_make_it_a_span(read, heading):
+    assert summary(read(f"path,performer,action,{heading}\np1/a.mp4,p1,eat,1\n")) == [(*CLIP[0][:3], None, None)]
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"),
+    [
+        *(("stops", "3"), ("offset_s", "3"), ("start_s,offset_s", "1,3"), ("onset_s", "1")),
+        *(("drinks_from,drinks_until", "1,3"), ("clip_offset", "1"), ("label_in", "1")),
+    ],
+)
+def test_half_a_span_is_not_guessed(read, headings, cells):
+    (problem,) = read(f"path,performer,action,{headings}\np1/a.mp4,p1,eat,{cells}\n").problems
+    assert "dataset.columns" in problem
+
+
+@pytest.mark.parametrize("columns", [OWN | {"duration": "Length"}, {"start": "From", "duration": "Length"}])
+def test_a_mapping_is_not_forced_on_a_manifest(read, columns):
+    text = "path,performer,action,start_s,end_s,duration\np1/a.mp4,p1,eat,1,3,60\n"
+    assert summary(read(text, columns=columns, time_unit="ms")) == CLIP
+    if "path" in columns:
+        assert len(summary(read("path,performer,action\np1/a.mp4,p1,eat\n", columns=columns))) == 1
+
+
+def test_a_pattern_does_not_search_the_folders_above_the_data_set(tmp_path):
+    touch(tmp_path, "year2024/videos/7.mp4")
+    path = write(tmp_path / "year2024/labels/a.csv", "path,action\n../videos/7.mp4,eat\n")
+    assert read_dataset(path, make_settings({"dataset": {"performer_pattern": r"\d+"}}).dataset).performers == ["7"]
