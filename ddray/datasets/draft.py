@@ -63,11 +63,11 @@ class Draft:
             self.problems.append(f"{origin}: {error}" if origin else str(error))
 
     @contextmanager
-    def forgiving(self, origin: str) -> Iterator[None]:
-        """Leave out one row, with a note, if the block raises an InputError about it."""
+    def forgiving(self, origin: str, kind: type[InputError] | tuple[()] = InputError) -> Iterator[None]:
+        """Leave out one row or file, with a note, if the block raises that kind of error about it."""
         try:
             yield
-        except InputError as error:
+        except kind as error:
             self.notes.append(f"{origin} is left out: {error}")
 
     def add(

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections.abc import Sequence
 
 from ddray import storage
 from ddray.datasets import folders
@@ -15,7 +16,9 @@ from ddray.datasets.recordings import recording_of_file
 from ddray.datasets.table import TABLE_EXTENSIONS
 from ddray.errors import InputError
 from ddray.settings import DatasetSettings
-from ddray.wording import MAX_NAMED
+from ddray.storage import FileInfo
+from ddray.video.source import VIDEO_EXTENSIONS
+from ddray.wording import MAX_NAMED, some_of
 
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
@@ -81,10 +84,20 @@ def _read_folder(draft: Draft, seeks_exports: bool) -> None:
             draft.is_published = True
             reader.read(draft, annotations, files)
             return
-    if seeks_exports and (exports := exports_among(draft, files)):
-        read_exports(draft, exports)
+    if seeks_exports and read_exports(draft, exports_among(draft, files)):
+        _note_unlabelled(draft, files)
     else:
         folders.read(draft, files)
+
+
+def _note_unlabelled(draft: Draft, files: Sequence[FileInfo]) -> None:
+    """One export that was left in a folder of labelled clips must not make the others vanish."""
+    read = {entry.source.path for entry in draft.entries}
+    left = [
+        draft.relative(file.path) for file in files if suffix(file.path) in VIDEO_EXTENSIONS and file.path not in read
+    ]
+    if left and not draft.problems:
+        draft.notes.append(f"No export labels {some_of(left)}. Beside an export, folder names are not labels.")
 
 
 def _read_file(draft: Draft) -> None:

@@ -291,3 +291,80 @@ def test_a_cvat_job_belongs_to_the_video_beside_it(read):
 @pytest.mark.parametrize(("name", "content"), [("a.json", '{"images": []}'), ("a.xml", "<a/>"), ("a.eaf", "<a")])
 def test_another_kind_of_file_is_named(read, name, content):
     assert f"{name}: it is not a" in read(name, content).problems[0]
+
+
+PICTURE_LABELS = {
+    "boxes.xml": cvat(cvat_task(1, ""), '<image id="0" name="still.jpg"><box label="phone"/></image>'),
+    "stills.json": json.dumps([{"id": 1, "data": {"image": "a.jpg"}, "annotations": [{"id": 1, "result": []}]}]),
+    "raters.csv": "id,annotator,annotation_id\n1,2,3\n",
+    "empty.eaf": eaf(),
+}
+
+
+@pytest.mark.parametrize("name", PICTURE_LABELS)
+def test_an_export_that_labels_no_video_leaves_a_folder_its_labels(tmp_path, name):
+    touch(tmp_path, "anna/eat/a.mp4", "ben/talk/a.mp4")
+    write(tmp_path / name, PICTURE_LABELS[name])
+    assert [clip[1:3] for clip in summary(read_dataset(tmp_path, DatasetSettings()))] == [
+        ("anna", "eat"),
+        ("ben", "talk"),
+    ]
+
+
+def test_videos_that_no_export_labels_are_named(read, tmp_path):
+    touch(tmp_path, "ben/talk/a.mp4")
+    read("values.eaf")
+    assert 'No export labels "ben/talk/a.mp4"' in read_dataset(tmp_path, DatasetSettings()).notes[-1]
+
+
+def test_an_upload_may_keep_its_prefix(read, tmp_path, ten_per_second):
+    write(tmp_path / "media/upload/3/0a1b2c3d-trip_1.mp4", ten_per_second)
+    assert summary(read("studio.json"))[0][0] == "0a1b2c3d-trip_1.mp4"
+
+
+def test_each_export_keeps_to_the_video_of_its_own_folder(tmp_path):
+    for name in ("carl", "dora"):
+        touch(tmp_path, f"{name}/trip 1.mp4")
+        write(tmp_path / f"{name}/a.eaf", eaf(tier("doing", *ACTIONS, participant=name)))
+    dataset = read_dataset(tmp_path, DatasetSettings())
+    assert {(entry.performer, entry.listed_path[:4]) for entry in dataset.entries} == {("carl",) * 2, ("dora",) * 2}
+    (tmp_path / "dora/trip 1.mp4").unlink()
+    assert "dora/a.eaf" in read_dataset(tmp_path, DatasetSettings()).problems[0]
+    assert "is not in or below" in read_dataset(tmp_path, DatasetSettings()).problems[0]
+
+
+def test_a_missing_video_is_not_replaced_by_a_namesake(read, tmp_path):
+    touch(tmp_path, "p11_2.mp4")
+    rows = "Video,performer,action,start_s,end_s\nD:/anna/trip 1.mp4,anna,eat,1,2\nD:/ben/trip 1.mp4,ben,eat,3,4\n"
+    namesake, other_numbers = read("a.csv", rows + "p1_12.mp4,p1,eat,1,2\n", columns={"path": "Video"}).problems
+    assert "would both be" in namesake
+    assert "is not in or below" in other_numbers
+
+
+def test_a_seat_is_not_a_performer(read):
+    content = boris_project().replace('"anna"', '"Driver"')
+    assert "dataset.performer_folder" in read("a.boris", content).problems[0]
+    assert summary(read("a.boris", content, performer_folder=1)) == CLIPS
+
+
+def test_half_a_character_costs_only_its_label(read):
+    assert summary(read("a.boris", boris_project().replace('"drink"', '"\\ud83d"'))) == CLIPS[1:]
+
+
+def test_an_xml_bomb_is_refused(read):
+    entities = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
+    bomb = f'<!DOCTYPE a [<!ENTITY e0 "0123456789">{entities}]>{cvat("&e11;")}'
+    for name, content in (("a.xml", bomb), ("a.zip", zipped(bomb))):
+        assert "it is not a labelling tool's export" in read(name, content).problems[0]
+
+
+def test_two_annotators_may_link_one_video_from_different_folders(read, tmp_path):
+    for folder, link in (
+        ("videos", "anna"),
+        ("videos/anna", "."),
+        ("videos/anna/second", ".."),
+        ("videos/third", "../anna"),
+    ):
+        linked = SAVED["values.eaf"].replace("TIME_ORIGIN", f'RELATIVE_MEDIA_URL="{link}/trip 1.mp4" TIME_ORIGIN')
+        write(tmp_path / folder / "a.eaf", linked)
+    assert summary(read_dataset(tmp_path, DatasetSettings())) == CLIPS

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from ddray.datasets.exports.labels import NO_LENGTH, Export, Label
-from ddray.errors import InputError
+from ddray.datasets.exports.labels import NO_LENGTH, Export, Label, NoVideoError
 
 ZIPPED_NAME = "annotations.xml"
 
@@ -77,7 +76,7 @@ def _track(track: Element, task: _Task) -> Iterator[tuple[Fields, int, int]]:
 def _image(image: Element, task: _Task) -> Iterator[tuple[Fields, int, int]]:
     frame = re.fullmatch(r"frame_(\d+)(\.\w+)?", image.attrib["name"])
     if not frame:
-        raise InputError("it labels separate pictures, and not a video. List them in a manifest.")
+        raise NoVideoError("it labels separate pictures, and not a video. List them in a manifest.")
     for mark in image:
         fields = {"label": mark.attrib["label"], **_attributes(mark)}
         yield tuple(fields.items()), int(frame[1]), int(frame[1]) + task.step

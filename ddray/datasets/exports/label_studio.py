@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ddray.datasets.documents import expecting
-from ddray.datasets.exports.labels import Export, Label
+from ddray.datasets.exports.labels import Export, Label, NoVideoError
 from ddray.datasets.listing import suffix
 from ddray.datasets.table import plain, read_table
-from ddray.errors import InputError
 from ddray.video.source import VIDEO_EXTENSIONS
 
 COLUMNS = {"annotation_id", "annotator", "id"}
 _BOOKKEEPING = {*COLUMNS, "created_at", "updated_at", "lead_time", "agreement", "reviewer"}
 _RATE_FIELDS = ("fps", "framerate")
 _CHOICES = ("choices", "text", "number")
-_SERVED = re.compile(r"^.*/data/local-files/\?d=|^.*\bupload/(\d+/)?([0-9a-f]{8}-)?")
+_SERVED = re.compile(r"^.*/data/local-files/\?d=|^.*\bupload/(\d+/)?")
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 UNKNOWN_RATE = (
     "Labels that are counted at their video's own frame rate (if the project's <Video> tag has another frameRate, or "
     "none, which means 24, set dataset.label_rate to that)"
@@ -80,7 +80,7 @@ def _labels(export: Export, annotations: Iterable[Annotation]) -> Iterator[Label
             export.tallies["Tasks annotated more than once, whose ground truth or else latest is read"] += 1
         fields = _texts({name: value for name, value in annotation.items() if name not in _BOOKKEEPING})
         source = _video_field(export, fields)
-        video = _SERVED.sub("", fields[source])
+        video = _video(export, fields[source])
         rate = next((float(value) for name, value in fields.items() if plain(name) in _RATE_FIELDS and value), None)
         data = [source, *annotation.get("_data", ())]
         choices = [name for name in fields if name not in data and plain(name) not in _RATE_FIELDS]
@@ -99,8 +99,16 @@ def _video_field(export: Export, fields: Mapping[str, str]) -> str:
     named = [name for name in fields if plain(name) == plain(export.draft.settings.columns.path or "video")]
     videos = [name for name, value in fields.items() if suffix(re.sub(r"\?(?!d=).*", "", value)) in VIDEO_EXTENSIONS]
     if not (named or videos):
-        raise InputError("a task has no video. Name the field that holds it as dataset.columns.path.")
+        raise NoVideoError("a task has no video. Name the field that holds it as dataset.columns.path.")
     return [*named, *videos][0]
+
+
+def _video(export: Export, url: str) -> str:
+    """An upload gets a prefix, which a copy of Label Studio's media folder has and the original has not."""
+    name = _SERVED.sub("", url)
+    if name == url or not _UPLOAD_PREFIX.match(name) or export.search.has(name):
+        return name
+    return _UPLOAD_PREFIX.sub("", name)
 
 
 def _region_labels(

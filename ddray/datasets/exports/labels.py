@@ -18,6 +18,11 @@ from ddray.wording import some_of
 PERFORMER_FIELDS = ("performer", "driver", "driver_id", "subject", "subject_id", "participant", "participant_id")
 NO_LENGTH = "Labels that mark a moment, or do not end after they start, and are left out"
 NO_ACTION = "Labels without an action, which are left out"
+ROLES = ("driver", "passenger")
+
+
+class NoVideoError(InputError):
+    """The tool was used on something else, such as pictures."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,8 @@ class Export:
             raise InputError(
                 f'nothing says who the performer of "{draft.relative(source.path)}" is. {performers.ADVICE}'
             )
+        if draft.labelled and (roles := [name for name in names if plain(name) in ROLES]):
+            raise InputError(f'its performer would be "{roles[0]}", which is a seat and no person. {performers.ADVICE}')
         counts_own_frames = any(label.counts_frames and not label.frame_rate for label in labels)
         video_rate = draft.settings.label_rate or (frame_rate_of(source) if counts_own_frames else 1)
         for label, performer in zip(labels, names, strict=True):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ddray.datasets.documents import expecting, read_json, read_xml, read_zipped_xml
 from ddray.datasets.draft import Draft
 from ddray.datasets.exports import boris, cvat, elan, label_studio, via
-from ddray.datasets.exports.labels import Export, Label
+from ddray.datasets.exports.labels import Export, Label, NoVideoError
 from ddray.datasets.listing import suffix
 from ddray.datasets.table import TABLE_EXTENSIONS, headings_among
 from ddray.datasets.video_search import VideoSearch
@@ -78,21 +78,25 @@ def exports_among(draft: Draft, files: Sequence[FileInfo]) -> list[str]:
     return sorted(found)
 
 
-def read_exports(draft: Draft, paths: Sequence[str]) -> None:
+def read_exports(draft: Draft, paths: Sequence[str]) -> bool:
+    """Add their clips, and return whether any labels a video. In a folder, one about pictures is passed over."""
     search, tools = VideoSearch(draft), set()
     draft.tables += paths
     for path in paths:
-        with draft.collecting(draft.shown(path)):
+        shown = draft.shown(path)
+        with draft.collecting(shown), draft.forgiving(shown, () if path == draft.path else NoVideoError):
             with expecting("a labelling tool's export"):
                 format, document = _open(draft, path)
             if format is None:
                 raise InputError("it is not a video project or export of BORIS, ELAN, VIA, CVAT or Label Studio.")
-            tools.add(format.tool)
             export = Export(draft, path, search)
             with expecting(f"as {format.tool} saves it"):
-                export.add(list(format.labels(export, document)))
+                export.add(labels := list(format.labels(export, document)))
+            if labels or export.tallies:
+                tools.add(format.tool)
     if tools:
         draft.notes.insert(0, f"Read as labels from {' and '.join(sorted(tools))}.")
+    return bool(tools or draft.problems)
 
 
 def _open(draft: Draft, path: str) -> tuple[Format | None, Any]:
