@@ -72,10 +72,11 @@ def detect(
         overwrite: Whether a different result at `out` may be replaced.
         **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
     """
-    trained = load_model(model, settings_from(options))
+    given = settings_from(options)
+    dataset = read_inputs(input, given.dataset)  # Before the model, which may take a long download.
+    labelled = read_truth(truth, given.dataset) if truth else dataset
+    trained = load_model(model, given)
     settings = settings_for_model(trained, options, detect={"normal": normal, "normal_share": normal_share})
-    dataset = read_inputs(input, settings.dataset)
-    labelled = read_truth(truth, settings.dataset) if truth else dataset
     output = Output.claim(out, overwrite, input_files(options, dataset, labelled, model=trained), DETECTION_FILES)
     return run_job(settings, lambda job: _detect(job, dataset, labelled, trained, output), output)
 

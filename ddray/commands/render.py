@@ -72,10 +72,11 @@ def render(
     """
     if not 0 <= (start_s or 0) < (math.inf if end_s is None else end_s):
         raise InputError(f"The start ({start_s or 0:g} s) must be 0 or more, and before the end.")
-    trained = None if model is None else load_model(model, settings_from(options))
-    settings = settings_for_model(trained, options) if trained else settings_from(options)
-    dataset = read_inputs(video, settings.dataset)
+    given = settings_from(options)
+    dataset = read_inputs(video, given.dataset)
     _check_files(dataset, os.fspath(out))
+    trained = None if model is None else load_model(model, given)
+    settings = settings_for_model(trained, options) if trained else given
     output = Output.claim(out, overwrite, input_files(options, dataset, model=trained))
     path = output.path
 

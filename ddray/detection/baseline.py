@@ -20,8 +20,8 @@ EARLIER_WEIGHT_S = 6.0
 MOST_EARLIER_S = 24.0
 """What they add to its trust."""
 AROUND_PLAIN_S = 1.0
-LEAST_CALM_SHARE = 0.25
-"""With less of a trip left, the rest is likelier the weak moments of one long distraction than normal driving."""
+LEAST_CALM_SHARE, MOST_PLAIN_SHARE = 0.25, 0.5
+"""With less of a trip left, or more of it plain, the rest is likelier the weak moments of one long distraction."""
 ASSUMED_MARGIN = -7.0
 """In normal driving, for a model that does not say. Its margins are only ever lowered."""
 
@@ -36,22 +36,30 @@ class Baseline:
     def trust(self) -> float:
         return self.seconds / (self.seconds + DOUBT_S)
 
-    def after(self, earlier: Sequence[Baseline]) -> Baseline:
-        """Return it joined with the baselines of the camera's earlier trips."""
+    def after(self, earlier: Sequence[Baseline], lasting: BoolArray) -> Baseline:
+        """Return it joined with the baselines of the camera's earlier trips.
+
+        `lasting` labels can fill a trip. A trip that looks like one throughout, unlike those before, is no baseline.
+        """
         if not (known := [trip for trip in earlier if trip.seconds]):
             return self
         seconds = [trip.seconds for trip in known]
         mean = np.average([trip.margins for trip in known], axis=0, weights=seconds)
+        if self.seconds and np.any(lasting & np.greater(self.margins, 0) & (mean < ASSUMED_MARGIN / 2)):
+            return Baseline().after(earlier, lasting)
         if self.seconds:
             mean = np.average([self.margins, mean], axis=0, weights=[self.seconds, min(sum(seconds), EARLIER_WEIGHT_S)])
         return Baseline(self.seconds + min(sum(seconds), MOST_EARLIER_S), tuple(mean.tolist()))
 
-    def shifts(self, usual: FloatArray | None) -> FloatArray | float:
-        """Return what to add to each label's margin, so that this driver's normal driving scores like the usual."""
+    def shifts(self, usual: FloatArray | None, most_share: float) -> FloatArray | float:
+        """Return what to add to each label's margin, so that this driver's normal driving scores like the usual.
+
+        None is lowered by more than `most_share` of its usual margin.
+        """
         if not self.seconds:
             return 0.0
         if usual is not None:
-            return self.trust * (usual - self.margins)
+            return self.trust * np.maximum(usual - self.margins, most_share * np.minimum(usual, -LEAST_PROBABILITY))
         is_normal = np.equal(self.margins, 0)
         return self.trust * np.where(is_normal, 0, np.minimum(ASSUMED_MARGIN - np.array(self.margins), 0))
 
@@ -65,7 +73,7 @@ def calm_steps(is_seen: BoolArray, is_plain: BoolArray, step_s: float) -> BoolAr
     """Return the steps to learn from: those with a driver, away from the ones that are plainly a distraction."""
     reach = 2 * round(AROUND_PLAIN_S / step_s) + 1
     is_calm = is_seen & ~scipy.ndimage.maximum_filter1d(is_plain & is_seen, reach)
-    return is_calm & (is_calm.sum() >= LEAST_CALM_SHARE * is_seen.sum())
+    return is_calm & (is_calm[is_seen].mean() >= LEAST_CALM_SHARE) & (is_plain[is_seen].mean() <= MOST_PLAIN_SHARE)
 
 
 def learn_baseline(margins: FloatArray, lengths_s: FloatArray, is_calm: BoolArray) -> Baseline:

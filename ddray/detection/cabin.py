@@ -135,9 +135,10 @@ class CabinWatcher:
         write_table(self.store.file(*self.folder(recording), chunk.file_name), _columns().to_table([view]))
         return Excerpt(chunk.start_s, chunk.end_s, (info.width, info.height), {name: found[name] for name in features})
 
-    def view_of(self, recording: Recording) -> CabinView:
+    def view_of(self, recording: Recording, chunks: Sequence[Chunk] = ()) -> CabinView:
+        """Of all its chunks, unless some are given."""
         folder = self.folder(recording)
-        tables = read_all(read_table, [self.store.file(*folder, chunk.file_name) for chunk in recording.chunks])
+        tables = read_all(read_table, [self.store.file(*folder, each.file_name) for each in chunks or recording.chunks])
         return CabinView.of_all(_columns().from_table(pa.concat_tables(tables)))
 
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ddray.detection.events import Timeline
@@ -53,6 +53,11 @@ def group_cameras(recordings: Mapping[str, Recording], timelines: Mapping[str, T
         names[name] += 1
         cameras.append(CameraFootage(name if names[name] == 1 else f"{name} ({names[name]})", _trips(files)))
     return sorted(cameras, key=lambda camera: camera.name)
+
+
+def each_alone(recordings: Iterable[Recording]) -> list[CameraFootage]:
+    """Take each recording for a camera and a trip of its own."""
+    return [CameraFootage(each.source.path, (Trip((each,), None),)) for each in recordings]
 
 
 def _pattern(video: str) -> str:

@@ -24,7 +24,7 @@ from ddray.runtime.job import Job
 from ddray.runtime.stage import Failed, Stage
 from ddray.settings import Region
 from ddray.store.files import write_json
-from ddray.store.recording import Recording
+from ddray.store.recording import Recording, Span
 
 FROZEN, TWO_PEOPLE, PASSENGER = "frozen picture", "two people", "passenger alone"
 UPSIDE_DOWN, SIDEWAYS = "upside down", "camera on its side"
@@ -102,6 +102,18 @@ def check_cabins(
         )
         for path, recording in inventory.recordings.items()
     }
+
+
+def unjudged_in(job: Job, inventory: Inventory, model: TrainedModel, span: Span) -> list[Event]:
+    """Check only the chunks of a span, whose views are stored."""
+    view = CabinWatcher.make(job.store, inventory.plan).view_of(span.recording, span.chunks)
+    needs_driver, first_s, last_s = model.model.needs_driver, span.chunks[0].start_s, span.chunks[-1].end_s
+    sees_people = needs_driver or job.settings.detect.check_seat
+    return [
+        replace(event, start_s=start_s, end_s=end_s)
+        for event in unjudged_events(span.recording, view, find_seating([view]), needs_driver, sees_people)
+        for start_s, end_s in shared([(event.start_s, event.end_s)], [(first_s, last_s)])
+    ]
 
 
 def is_upside_down(views: Sequence[CabinView]) -> bool:

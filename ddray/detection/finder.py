@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from ddray.arrays import FloatArray
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
-from ddray.detection.cameras import CameraFootage, Trip
-from ddray.detection.checks import check_cabins, hide_steps, overlaid
+from ddray.detection.cameras import CameraFootage, Trip, each_alone
+from ddray.detection.checks import OTHER_WAY, check_cabins, hide_steps, overlaid, unjudged_in
 from ddray.detection.events import Event, Windows
 from ddray.detection.health import VideoHealth
-from ddray.detection.judgement import Judge, Normality, Steps, with_notes
+from ddray.detection.judgement import Judge, Normality, Steps, is_never_normal, with_notes
 from ddray.detection.labels import label_named, normal_label, sounds_normal
 from ddray.detection.movements import find_movements
 from ddray.detection.rules import segment_events
@@ -66,16 +66,19 @@ def find_events(
 def events_around(job: Job, inventory: Inventory, model: TrainedModel, span: Span) -> list[Event]:
     """Return events that cover a span of the inventory's only recording, or none if it fails.
 
-    The features that this extracts stay in the store.
+    Only the chunks around it are read, so a camera is put right only if they are all that the recording has.
     """
-    if model.experiment.classifies_movements:
-        return [event for _, found, _ in find_events(job, inventory, model, []) for event in found.events]
-    finder = EventFinder.make(model, job.settings.detect)
-    plan = replace(WindowPlan.make(model, job.settings.detect), keeps_features=True)
-    around = span.recording.span(max(0.0, span.start_s - CONTEXT_S), span.end_s + CONTEXT_S)
+    recording = span.recording
+    around = recording.span(max(0.0, span.start_s - CONTEXT_S), span.end_s + CONTEXT_S)
+    if model.experiment.classifies_movements or len(around.chunks) == len(recording.chunks):
+        found = find_events(job, inventory, model, each_alone([recording]))
+        return [event for _, own, _ in found for event in own.events]
+    plan = WindowPlan.make(model, job.settings.detect)
     classify_windows(job, inventory, plan, [around])
     if inventory.failures:
         return []
+    unjudged = {recording.source.path: unjudged_in(job, inventory, model, around)}
+    finder = replace(EventFinder.make(model, job.settings.detect), unjudged=unjudged)
     normality = finder.judge.normality(Steps.from_table(finder.stored_steps(job.store, plan, [around])))
     return finder.in_stored_steps(job.store, plan, JudgedSpan(around, normality)).events
 
@@ -84,7 +87,8 @@ def _in_windows(
     job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder, cameras: Sequence[CameraFootage]
 ) -> Iterator[tuple[str, Found, VideoHealth]]:
     plan, wanted = WindowPlan.make(model, job.settings.detect), set(inventory.recordings)
-    histories = [history for camera in cameras for history in _histories(camera, wanted)]
+    by_camera = [list(_histories(camera, wanted)) for camera in cameras]
+    histories = [history for own in by_camera for history in own]
     trips = {id(trip): trip for history in histories for trip in history}
     read = {each.source.path: each for trip in trips.values() for each in trip.recordings}
     inventory = replace(inventory, recordings=read)
@@ -99,10 +103,16 @@ def _in_windows(
 
     learned = _learn_normalities(job, inventory, plan, finder, trips)
     judged = []
-    for history in histories:
-        *earlier, own = (learned.get(id(trip), Normality()) for trip in history)
-        paths = [each.source.path for each in history[-1].recordings if each.source.path in wanted]
-        judged += [JudgedSpan(read[path].span(), own.after(earlier)) for path in paths if path in read]
+    for of_camera in by_camera:
+        normalities = {id(trip): learned.get(id(trip), Normality()) for history in of_camera for trip in history}
+        never_normal = is_never_normal(list(normalities.values()))
+        for history in of_camera:
+            *earlier, own = (normalities[id(trip)] for trip in history)
+            own = replace(finder.judge.after(own, earlier), is_never_normal=never_normal)
+            for path in (each.source.path for each in history[-1].recordings):
+                if path in wanted and path in read:
+                    is_other_way = OTHER_WAY in checks[path].findings
+                    judged.append(JudgedSpan(read[path].span(), replace(own, is_other_way=is_other_way)))
     work = partial(finder.in_stored_steps, job.store, plan)
     stage = Stage("Finding events", "recording", work, (JudgedSpan, Found), lambda each: _cost([each.span.recording]))
     for each, outcome in job.map(stage, judged):
@@ -211,9 +221,9 @@ class EventFinder:
         verdicts = self.judge.verdicts(Steps.from_table(steps), normality)
         whole, short = (reweighted(rows, self.weights) for rows in (verdicts.whole, verdicts.short))
         probabilities = blended(whole, short, self.settings.short_window_weight).astype(np.float32)
-        probabilities[verdicts.is_uncertain] = 1 / len(self.labels)  # below any default least confidence
+        probabilities[verdicts.is_uncertain] = 1 / len(self.labels)
         windows = Windows(steps["start_s"].to_numpy(), steps["end_s"].to_numpy(), probabilities)
-        events = window_events(windows, self.labels, self.settings)
+        events = window_events(windows, self.labels, self.settings, verdicts.is_uncertain)
         return Found(windows, with_notes(events, windows.starts_s, verdicts.notes))
 
     def in_segments(self, segments: Windows, duration_s: float) -> Found:

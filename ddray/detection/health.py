@@ -11,7 +11,7 @@ from ddray.detection.cameras import CameraFootage
 from ddray.detection.checks import FROZEN, MIRRORED, OTHER_WAY, SIDEWAYS, TURNED, TWO_PEOPLE, UPSIDE_DOWN, CabinCheck
 from ddray.detection.events import Event
 from ddray.detection.intervals import joined, shared, total_s
-from ddray.detection.judgement import UNFAMILIAR_VIEW
+from ddray.detection.judgement import NEVER_NORMAL, UNFAMILIAR_VIEW
 
 JUDGED = "judged"
 STATES = (JUDGED, UNCERTAIN, "dark", "frozen", NO_DRIVER)
@@ -44,6 +44,10 @@ ADVICE = {
         "to [left, top, right, bottom], as shares of the picture, so that it holds the driver's head alone."
     ),
     UNFAMILIAR_VIEW: "Its view is unlike the model's training data, so only the actions of `pretrained` were found.",
+    NEVER_NORMAL: (
+        "Its driver looks distracted in all of its trips, so something in its view probably misleads the model, and "
+        "that time is uncertain. Watch some of it, and train a model on labels from this camera."
+    ),
 }
 """By the note of an event, or what was done to a recording."""
 

@@ -20,13 +20,14 @@ from ddray.models import pretrained
 from ddray.models.prediction import Opinion
 from ddray.models.saved import TrainedModel
 
-UNFAMILIAR_VIEW, UNKNOWN_ACTION = "unfamiliar view", "unknown action"
+UNFAMILIAR_VIEW, UNKNOWN_ACTION, NEVER_NORMAL = "unfamiliar view", "unknown action", "never normal"
 SPELLINGS = {
     "phone": r"(talking(on)?(the)?|making)?(a)?(cell|mobile)?(phone|phonecall|call|calling|phoning)|c[24]",
     "texting": r"text(ing)?|c[13]",
     "drinking": r"drink(ing)?|c6",
 }
 """Of the labels that mean each action of `pretrained`, without their side. c1 to c6 are State Farm's."""
+CALL = 1 + list(pretrained.ACTIONS).index("phone")
 USUAL_WORD_MARGINS = np.array([0, *(-pretrained.SLOPE * action.rise for action in pretrained.ACTIONS.values())])
 
 PLAIN_MARGIN = 4.0
@@ -36,9 +37,14 @@ CAUTION = 1.5
 """Log odds for normal driving, when a model takes all actions for equally likely. Set for 0.5% of false alarms."""
 WORD_WEIGHT = 3.0
 """What the sentences add to a label's margin between normal driving and their own threshold."""
+FULL_TRUST = 0.8
 LONE_STRANGENESS = 0.9
 """The limit without a baseline, which would otherwise make up for a somewhat different view."""
 LEAST_RESEMBLANCE = 0.3
+MOST_WORD_SHIFT = 0.5
+"""Of the sentences' usual margins. A baseline cannot take away more, so what they see plainly stays."""
+NEVER_NORMAL_TRIPS, NEVER_NORMAL_S, NEVER_NORMAL_SHARE = 3, 1800.0, 0.9
+"""With so many trips and seconds, of which this share has no baseline, the camera misleads the model."""
 
 
 @dataclass(frozen=True)
@@ -67,15 +73,25 @@ class Normality:
     own: Baseline = field(default_factory=Baseline)
     words: Baseline = field(default_factory=Baseline)
     strangeness: float = 0.0
+    seen_s: float = 0.0
+    is_other_way: bool = False
+    """Whether the driver faces the other way than those that the model learned from."""
+    is_never_normal: bool = False
 
     @property
     def is_unfamiliar(self) -> bool:
-        return bool(self.strangeness > np.interp(self.own.trust, [0, 0.8], [LONE_STRANGENESS, 1]))
+        is_strange = self.strangeness > np.interp(self.own.trust, [0, FULL_TRUST], [LONE_STRANGENESS, 1])
+        return bool(is_strange or (self.is_other_way and self.own.trust < FULL_TRUST))
 
-    def after(self, earlier: Sequence[Normality]) -> Normality:
-        """Return it with the help of the camera's earlier trips."""
-        own, words = self.own.after([trip.own for trip in earlier]), self.words.after([trip.words for trip in earlier])
-        return Normality(own, words, self.strangeness)
+
+def is_never_normal(trips: Sequence[Normality]) -> bool:
+    """Whether a camera's trips look distracted from end to end, for longer than a call lasts."""
+    seen_s, filled = (
+        sum(trip.seen_s for trip in trips),
+        [trip for trip in trips if trip.seen_s and not trip.own.seconds],
+    )
+    filled_s = sum(trip.seen_s for trip in filled)
+    return len(filled) >= NEVER_NORMAL_TRIPS and filled_s >= max(NEVER_NORMAL_S, NEVER_NORMAL_SHARE * seen_s)
 
 
 @dataclass(frozen=True)
@@ -96,6 +112,7 @@ class Judge:
     """(labels of `pretrained`, own labels): which mean the same."""
     plain_margin: float
     caution: float
+    is_of_sentences: bool
 
     @classmethod
     def make(cls, model: TrainedModel, normal_label: str | None) -> Judge:
@@ -105,7 +122,9 @@ class Judge:
         usual = model.model.usual_margins(normal) if hasattr(model.model, "usual_margins") else None
         plain = 0.0 if model.is_pretrained else PLAIN_MARGIN_BESIDE_WORDS if model.words else PLAIN_MARGIN
         is_cautious = model.experiment.assumes_equal_shares and not model.is_pretrained and normal >= 0
-        return cls(normal, usual, _meanings(labels, normal), plain, CAUTION if is_cautious else 0.0)
+        return cls(
+            normal, usual, _meanings(labels, normal), plain, CAUTION if is_cautious else 0.0, model.is_pretrained
+        )
 
     def normality(self, steps: Steps) -> Normality:
         """Learn from a whole trip."""
@@ -113,37 +132,57 @@ class Judge:
         if self.normal < 0 or not is_seen.any():
             return Normality()
         margins, step_s = margins_of(steps.whole, self.normal), float(np.median(steps.lengths_s))
-        is_plain = margins.max(axis=1) > self.plain_margin
+        is_plain, seen_s = margins.max(axis=1) > self.plain_margin, float(steps.lengths_s[is_seen].sum())
         if steps.words is None or steps.familiarity is None:
-            return Normality(learn_baseline(margins, steps.lengths_s, calm_steps(is_seen, is_plain, step_s)))
+            own = learn_baseline(margins, steps.lengths_s, calm_steps(is_seen, is_plain, step_s))
+            return Normality(own, seen_s=seen_s)
 
         word_margins, strangeness = margins_of(steps.words, 0), float(np.median(steps.familiarity[is_seen, 0]))
+        is_plain |= ((margins > PLAIN_MARGIN) & (self._support(steps.words) > 0)).any(axis=1)  # Both see the same.
         is_calm = calm_steps(is_seen, (word_margins.max(axis=1) > 0) | (is_plain & (strangeness <= 1)), step_s)
         own, words = (learn_baseline(each, steps.lengths_s, is_calm) for each in (margins, word_margins))
-        return Normality(own, words, strangeness)
+        return Normality(own, words, strangeness, seen_s)
+
+    def after(self, trip: Normality, earlier: Sequence[Normality]) -> Normality:
+        """Return a trip's normality with the help of the camera's earlier trips."""
+        own = trip.own.after([each.own for each in earlier], lasting=self.meanings[CALL])
+        words = trip.words.after([each.words for each in earlier], lasting=np.arange(len(self.meanings)) == CALL)
+        return replace(trip, own=own, words=words)
 
     def verdicts(self, steps: Steps, normality: Normality) -> Verdicts:
+        verdicts = self._against_baseline(steps, normality)
+        is_open = normality.is_never_normal & (verdicts.whole.argmax(axis=1) != self.normal) & steps.short.any(axis=1)
+        notes = np.where(is_open, NEVER_NORMAL, verdicts.notes)
+        return replace(verdicts, is_uncertain=verdicts.is_uncertain | is_open, notes=notes)
+
+    def _against_baseline(self, steps: Steps, normality: Normality) -> Verdicts:
         is_normal = np.arange(steps.whole.shape[1]) == self.normal
-        weights = np.exp(normality.own.shifts(self.usual) + self.caution * is_normal)
-        whole, short = reweighted(steps.whole, weights), reweighted(steps.short, weights)
+        shifts = normality.own.shifts(self.usual, MOST_WORD_SHIFT if self.is_of_sentences else np.inf)
+        whole, short = (
+            reweighted(each, np.exp(shifts + self.caution * is_normal)) for each in (steps.whole, steps.short)
+        )
         if steps.words is None or steps.familiarity is None:
             return Verdicts(whole, short, np.zeros(len(whole), bool), np.full(len(whole), ""))
 
-        words = reweighted(steps.words, np.exp(normality.words.shifts(USUAL_WORD_MARGINS)))
+        words = reweighted(steps.words, np.exp(normality.words.shifts(USUAL_WORD_MARGINS, MOST_WORD_SHIFT)))
         if normality.is_unfamiliar:
             return self.fall_back(whole, words, hears_model=normality.own.trust > 0.5)
-        risen = 1 - margins_of(words, 0)[:, 1:] / USUAL_WORD_MARGINS[1:]
-        support = np.exp(WORD_WEIGHT * (risen - 0.5) @ self.meanings[1:])
+        support = np.exp(WORD_WEIGHT * self._support(words))
         whole, short = reweighted(whole, support), reweighted(short, support)
         return self.unless_unknown(whole, short, words, steps.familiarity[:, 1])
 
-    def of_clip(self, opinion: Opinion) -> Verdicts:
+    def _support(self, words: FloatArray) -> FloatArray:
+        """Return for each of the model's labels what its sentences say: -0.5 as usual, 0.5 at their threshold."""
+        risen = 1 - margins_of(words, 0)[:, 1:] / USUAL_WORD_MARGINS[1:]
+        return (risen - 0.5) @ self.meanings[1:]
+
+    def of_clip(self, opinion: Opinion, is_other_way: bool = False) -> Verdicts:
         """Judge a clip that has no trip around it."""
         own, words = opinion.probabilities[None], opinion.words[None]
         if not words.size:
             return Verdicts(own, own, np.array([False]), np.array([""]))
         strangeness, resemblance = opinion.familiarity
-        if strangeness > 1:
+        if strangeness > 1 or is_other_way:
             return self.fall_back(own, words, hears_model=True)
         return self.unless_unknown(own, own, words, np.array([resemblance]))
 

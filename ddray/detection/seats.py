@@ -1,7 +1,8 @@
 """Which seat is the driver's, told from who sits where over whole trips.
 
 No car moves without its driver, so of two seats that are seen taken together, the driver's is the one that is taken
-alone for longer. A seat is a passenger's only if it was seen taken beside the driver's.
+alone for longer. Someone who is left alone for a while may only be waiting at a stop, which tells nothing. A seat is
+a passenger's only if it was seen taken beside the driver's.
 """
 
 import math
@@ -18,6 +19,7 @@ LEAD = 2.0
 """How many times as long as any other the driver's seat must be taken alone."""
 LEAST_ALONE_SHARE = 0.1
 """Of the time together. With less, the other person may only have been missed by the estimator."""
+LONGEST_STOP_S = 600.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Seating:
     driver: Seat | None = None
     passengers: Sequence[Seat] = field(default_factory=list)
     doubted: Sequence[Seat] = field(default_factory=list)
-    """Each was taken alone for a while, and only one can be the driver's."""
+    """Someone sat alone in one of them, and nothing tells whether that was the driver."""
 
     def seat_of(self, occupant: Occupant) -> Seat | None:
         return _nearest(self.seats, occupant)
@@ -67,10 +69,11 @@ def find_seating(views: Sequence[CabinView]) -> Seating:
     if not front:
         return Seating(seats, passengers=back)
 
-    alone_s, together_s = _time_alone(views, seats, front)
-    first, second, *_ = sorted(front, key=lambda seat: -alone_s[seat])
-    if alone_s[first] < max(STAY_S, LEAD * alone_s[second], LEAST_ALONE_SHARE * together_s):
-        return Seating(seats, passengers=back, doubted=front if alone_s[second] else [])
+    alone, together = _time_alone(views, seats, front)
+    first, second, *_ = sorted(front, key=lambda seat: -total_s(alone[seat]))
+    driven_s, other_s = total_s(_without_stops(alone[first], together)), total_s(alone[second])
+    if driven_s < max(STAY_S, LEAD * other_s, LEAST_ALONE_SHARE * total_s(together)):
+        return Seating(seats, passengers=back, doubted=front if other_s or (alone[first] and not driven_s) else [])
     beside = [seat for pair in set(rivalries) if first in pair for seat in pair if seat != first]
     return Seating(seats, first, [*beside, *back])
 
@@ -102,17 +105,31 @@ def _seat_for(occupant: Occupant, seats: list[Seat]) -> Seat:
     return seat
 
 
-def _time_alone(views: Sequence[CabinView], seats: list[Seat], front: list[Seat]) -> tuple[dict[Seat, float], float]:
-    """Return how long each front seat was the only one taken, and how long several were."""
-    alone_s, together_s = dict.fromkeys(front, 0.0), 0.0
+def _time_alone(
+    views: Sequence[CabinView], seats: list[Seat], front: list[Seat]
+) -> tuple[dict[Seat, Intervals], Intervals]:
+    """Return when each front seat was the only one taken, and when several were, with the recordings end to end."""
+    by_seat: dict[Seat | None, Intervals] = defaultdict(list)
+    offset_s = 0.0
     for view in views:
-        by_seat = defaultdict(list)
         for occupant in view.occupants:
-            by_seat[_nearest(seats, occupant)].append(occupant)
-        taken, together = {seat: stays(by_seat[seat]) for seat in front}, []
-        for seat, own in taken.items():
-            others = joined(each for other in front if other != seat for each in taken[other])
-            alone_s[seat] += total_s(lasting(without(own, others), STAY_S))
-            together += shared(own, others)
-        together_s += total_s(joined(together))
-    return alone_s, together_s
+            by_seat[_nearest(seats, occupant)] += [(offset_s + a, offset_s + b) for a, b in occupant.present]
+        offset_s += max((end_s for occupant in view.occupants for _, end_s in occupant.present), default=0)
+    taken, alone, together = {seat: joined(by_seat[seat], STAY_S) for seat in front}, {}, []
+    for seat, own in taken.items():
+        others = joined(each for other in front if other != seat for each in taken[other])
+        alone[seat] = lasting(without(own, others), STAY_S)
+        together += shared(own, others)
+    return alone, joined(together)
+
+
+def _without_stops(alone: Intervals, together: Intervals) -> Intervals:
+    """Keep the time before anyone else got in, long stretches, and a last one that outlasts the time together."""
+    if not together:
+        return alone
+    last_s = min(LONGEST_STOP_S, total_s(together))
+    return [
+        (start_s, end_s)
+        for start_s, end_s in alone
+        if end_s <= together[0][0] or end_s - start_s >= (last_s if start_s >= together[-1][1] else LONGEST_STOP_S)
+    ]

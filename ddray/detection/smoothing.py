@@ -42,8 +42,16 @@ def blended(whole: FloatArray, short: FloatArray, short_weight: float) -> FloatA
     return reweighted(np.maximum(mean - LEAST_PROBABILITY, 0), np.asarray(short.any(axis=1, keepdims=True), np.float32))
 
 
-def window_events(steps: Windows, labels: Sequence[str], settings: DetectSettings) -> list[Event]:
-    """Return the likeliest events of steps that follow each other. No smoothing hides a driver's absence."""
+def window_events(
+    steps: Windows, labels: Sequence[str], settings: DetectSettings, is_open: BoolArray | None = None
+) -> list[Event]:
+    """Return the likeliest events of steps that follow each other. No smoothing hides a driver's absence.
+
+    A step that `is_open` has equal probabilities, and speaks for `uncertain` however low the least confidence is set.
+    """
+    least = np.full(len(steps.starts_s), min_confidence(settings, len(labels)))
+    if is_open is not None:
+        least[is_open] = np.maximum(least[is_open], min_confidence(DetectSettings(), len(labels)))
     edges_s = np.append(steps.starts_s, steps.ends_s[-1])
     is_absent = np.asarray(~steps.probabilities.any(axis=1))
     for first, stop in _runs(is_absent):
@@ -58,7 +66,9 @@ def window_events(steps: Windows, labels: Sequence[str], settings: DetectSetting
         elif end_s - start_s < settings.min_duration_s - _SLACK_S and stop - first < len(is_absent):
             events.append(Event(start_s, end_s, UNCERTAIN))
         else:
-            events += _events_in_view(edges_s[first : stop + 1], steps.probabilities[first:stop], labels, settings)
+            events += _events_in_view(
+                edges_s[first : stop + 1], steps.probabilities[first:stop], least[first:stop], labels, settings
+            )
     return events
 
 
@@ -68,12 +78,11 @@ def _runs(flags: BoolArray) -> list[tuple[int, int]]:
 
 
 def _events_in_view(
-    edges_s: FloatArray, probabilities: FloatArray, labels: Sequence[str], settings: DetectSettings
+    edges_s: FloatArray, probabilities: FloatArray, least: FloatArray, labels: Sequence[str], settings: DetectSettings
 ) -> Iterator[Event]:
-    """`uncertain` competes as one more action, whose probability is always the least confidence."""
+    """`uncertain` competes as one more action, whose probability is each step's `least` confidence."""
     seen_s = np.diff(edges_s) * probabilities.any(axis=1)
-    least = np.full((len(probabilities), 1), min_confidence(settings, len(labels)))
-    evidence = np.log(np.hstack([probabilities, least]) + LEAST_PROBABILITY) * seen_s[:, None]
+    evidence = np.log(np.column_stack([probabilities, least]) + LEAST_PROBABILITY) * seen_s[:, None]
     change_cost = settings.smoothing_s * math.log(10) + 1e-6  # Never free, so that no event is cut in two.
     for first, stop, state in best_path(edges_s, evidence, change_cost, settings.min_duration_s):
         means = seen_s[first:stop] @ probabilities[first:stop] / np.maximum(seen_s[first:stop].sum(), 1e-9)

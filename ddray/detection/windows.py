@@ -16,7 +16,7 @@ from ddray.descriptors.sequences import frames_with_driver
 from ddray.detection.cabin import CabinWatcher
 from ddray.detection.events import rows_column
 from ddray.detection.smoothing import LEAST_ABSENCE_S
-from ddray.extractors.extraction import store_chunk, work_on_chunks
+from ddray.extractors.extraction import work_on_chunks
 from ddray.extractors.inventory import Inventory
 from ddray.keys import make_key
 from ddray.models.saved import ARRAYS_FILE, TrainedModel
@@ -54,8 +54,6 @@ class WindowPlan:
     model_key: str
     step_s: float
     window_s: float
-    keeps_features: bool = False
-    """Whether the features pass through the store, for a caller that needs them too."""
 
     @classmethod
     def make(cls, model: TrainedModel, settings: DetectSettings) -> WindowPlan:
@@ -64,7 +62,7 @@ class WindowPlan:
 
     def folder(self, recording: Recording) -> tuple[str, str]:
         """Return where in a store the recording's probabilities lie."""
-        key = make_key(self.model_key, self.step_s, self.window_s, self.keeps_features, dict(recording.keys))
+        key = make_key(self.model_key, self.step_s, self.window_s, dict(recording.keys))
         return "windows", key
 
 
@@ -95,9 +93,6 @@ class WindowClassifier:
 
     def _excerpt(self, chunk: Chunk) -> Excerpt:
         features, span = chunk.recording.keys, chunk.recording.span(chunk.start_s, chunk.end_s)
-        if self.windows.keeps_features:
-            store_chunk(self.store, self.watcher.plan, chunk)
-            return self.store.read_excerpt(span, features)
         if all(self.store.has(self.store.chunk_file(feature, chunk)) for feature in features):
             stored = self.store.read_excerpt(span, features)
             # The watcher brightens dark frames for the pose, so there its pose differs, and all that is made from it.

@@ -168,10 +168,12 @@ def choose_driver(
     region: Region | None,
     rule: Literal["prominent", "most_confident"],
     is_sure: Sequence[Sequence[bool]] | None = None,
+    drops_objects: bool = False,
 ) -> DriverChoice:
     """Choose among each frame's (persons, 18, 3) keypoints. `frame_size` is width, height.
 
-    `is_sure` has, for each of those skeletons, whether the estimator has evidence that it is a person.
+    `is_sure` has, for each of those skeletons, whether the estimator has evidence that it is a person. Without
+    `drops_objects` that counts only against a rival, as stored poses must stay what they were.
     """
     driver = np.full((len(people), len(Joint), 3), np.nan, np.float32)
     candidates = [
@@ -187,7 +189,7 @@ def choose_driver(
         rivals, others = list[_Person](), list[_Person]()
     else:
         chosen, rivals, others = _most_prominent(candidates, times_s, region)
-        if rivals:
+        if rivals or drops_objects:
             chosen, rivals, others = _most_prominent(real, times_s, region)
     for frame, sighting in chosen.by_frame.items():
         driver[frame] = sighting.keypoints

@@ -10,6 +10,7 @@ from ddray.extractors.siglip.checkpoint import WEIGHTS_SHA256
 from ddray.keys import make_key
 from ddray.models import pretrained
 from ddray.models.saved import ModelInfo, TrainedModel, save_model
+from ddray.offline import environment_kept, silence_libraries
 from ddray.settings import ExtractionSettings, Settings, default_store
 from ddray.storage import PathLike
 from ddray.store.store import Store
@@ -59,5 +60,7 @@ def _stored_pretrained(actions: Mapping[str, pretrained.DescribedAction], settin
             synthetic=False,
             versions={},
         )
-        save_model(path, info, pretrained.pretrained_state(actions, settings))
+        with environment_kept():  # This downloads and converts a network before any job has begun.
+            silence_libraries()
+            save_model(path, info, pretrained.pretrained_state(actions, settings))
         return TrainedModel.load(path)

@@ -3,7 +3,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import ddray
-from ddray.demo import write_recording
+from ddray.commands import render
+from ddray.demo.dataset import draw_frames, write_recording
 from ddray.report.captions import caption
 from ddray.report.video_overlay import RIGHT_RGB, keypoints_at
 from ddray.store.samples import Samples
@@ -55,6 +56,15 @@ def test_a_model_reads_only_around_the_part_and_as_detection_does(no_cluster, tm
     ddray.render(video, tmp_path / "again.mp4", model=model, store=tmp_path / "rendered")
     ddray.detect(model, video, tmp_path / "found", store=tmp_path / "detected")
     assert pq.read_table(tmp_path / "rendered/windows") == pq.read_table(tmp_path / "detected/windows")
+
+
+@pytest.mark.parametrize("end_s", [None, 2], ids=["whole", "a part"])
+def test_a_frozen_picture_gets_no_action(no_cluster, tmp_path, monkeypatch, end_s):
+    make_video(tmp_path / "a.mp4", list(draw_frames(7, [("phone", 2)], fps=1))[-1:] * (31 if end_s else 7), 1)
+    shown = []
+    monkeypatch.setattr(render, "_render_span", lambda job, span, events, path: shown.extend(events))
+    ddray.render(tmp_path / "a.mp4", tmp_path / "out.mp4", model=MODELS / "adf-key-svm", end_s=end_s)
+    assert [(event.action, event.note) for event in shown] == [("uncertain", "frozen picture")]
 
 
 def test_a_part_across_chunks_has_each_frame_once(without_ray, tmp_path):

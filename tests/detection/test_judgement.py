@@ -7,12 +7,23 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from ddray.detection.events import Event
-from ddray.detection.judgement import UNFAMILIAR_VIEW, UNKNOWN_ACTION, USUAL_WORD_MARGINS, Judge, Steps, with_notes
+from ddray.detection.events import Event, Windows
+from ddray.detection.judgement import (
+    NEVER_NORMAL,
+    UNFAMILIAR_VIEW,
+    UNKNOWN_ACTION,
+    USUAL_WORD_MARGINS,
+    Judge,
+    Steps,
+    is_never_normal,
+    with_notes,
+)
+from ddray.detection.smoothing import window_events
+from ddray.settings import DetectSettings
 
 LABELS = ["safe_driving", "phone_left", "phone_right", "radio"]
 USUAL = np.array([0.0, -8, -8, -8])
-WORDS = {"safe": USUAL_WORD_MARGINS, "phone": [0, 6, -5, -15], "drinking": [0, -12, -7, 6]}
+WORDS = {"safe": USUAL_WORD_MARGINS, "phone": [0, 6, -5, -15], "drinking": [0, -12, -7, 6], "faint": [0, -1, -7, -15]}
 
 
 def judge(labels=LABELS, words=True):
@@ -33,10 +44,10 @@ def trip(*parts, strangeness=0.7, resemblance=1.0):
     return replace(steps, words=words, familiarity=np.tile([strangeness, resemblance], (len(own), 1)))
 
 
-def answers(steps, earlier=(), labels=LABELS):
+def answers(steps, earlier=(), labels=LABELS, **known):
     """Return the answers in order, without repeats."""
     own = judge(labels, steps.words is not None)
-    verdicts = own.verdicts(steps, own.normality(steps).after(earlier))
+    verdicts = own.verdicts(steps, replace(own.after(own.normality(steps), earlier), **known))
     names = np.where(verdicts.is_uncertain, "uncertain", np.take(labels, verdicts.whole.argmax(axis=1)))
     return list(dict.fromkeys(f"{name} {note}".strip() for name, note in zip(names, verdicts.notes, strict=True)))
 
@@ -53,11 +64,42 @@ def test_a_driver_who_always_looks_a_little_distracted_is_flagged_only_for_more(
         [(600, [9, 2, -5])],
         [(600, [1, -2, -5], "phone")],
         [(1, [5, -2, -5]), (2, [3, -2, -5])] * 100,
+        [(40, [7, -2, -5], "phone"), (20, [2, -2, -5], "faint")] * 10,
+        [(60, [7, -2, -5], "faint")],
     ],
-    ids=["the model is sure", "only the sentences are", "its evidence flickers"],
+    ids=[
+        "the model is sure",
+        "only the sentences are",
+        "its evidence flickers",
+        "it fades at times",
+        "both incline to it",
+    ],
 )
 def test_a_call_that_fills_the_recording_is_not_taken_for_normal(parts):
     assert answers(trip(*parts)) == ["phone_left"]
+
+
+def test_a_faint_call_that_fills_a_trip_stands_out_from_the_earlier_trips():
+    earlier = [judge(words=False).normality(trip((600, [-7, -7, -7])))]
+    assert answers(trip((600, [3.9, -5, -5])), earlier) == ["phone_left"]
+    assert answers(trip((600, [-5, -5, 3.9])), earlier) == ["safe_driving"]
+
+
+def test_no_baseline_hides_what_the_sentences_see_plainly():
+    earlier = [judge().normality(trip((600, [0, 0, 0], "faint"), strangeness=1.3))]
+    assert answers(trip((60, [1, 0, 0], "phone"), strangeness=1.3), earlier) == [f"phone_left {UNFAMILIAR_VIEW}"]
+
+
+def test_a_camera_that_never_shows_normal_driving_accuses_nobody():
+    stuck, calm = (judge(words=False).normality(trip((700, [margin, -5, -5]))) for margin in (4.2, -5))
+    assert is_never_normal([stuck] * 3)
+    assert not is_never_normal([stuck] * 2)
+    assert not is_never_normal([stuck] * 3 + [calm])
+    assert answers(trip((600, [4.2, -5, -5])), is_never_normal=True) == [f"uncertain {NEVER_NORMAL}"]
+
+
+def test_a_short_clip_of_a_driver_who_faces_the_other_way_is_left_to_the_sentences():
+    assert answers(trip((2, [-6, -6, 7], "safe")), is_other_way=True) == [f"safe_driving {UNFAMILIAR_VIEW}"]
 
 
 def test_a_call_that_fills_most_of_it_is_not_either():
@@ -109,3 +151,9 @@ def test_an_event_takes_the_note_of_most_of_its_steps():
     notes = np.array(["", "", UNKNOWN_ACTION, UNKNOWN_ACTION, UNKNOWN_ACTION, ""])
     events = with_notes([Event(0, 3, "safe"), Event(3, 5, "uncertain")], np.arange(6.0), notes)
     assert [event.note for event in events] == [None, UNKNOWN_ACTION]
+
+
+def test_a_low_least_confidence_does_not_turn_an_open_answer_into_a_label():
+    steps = Windows(np.arange(8.0), np.arange(8.0) + 1, np.full((8, 2), 0.5))
+    (event,) = window_events(steps, ["distracted", "safe"], DetectSettings(min_confidence=0), np.ones(8, bool))
+    assert event.action == "uncertain"

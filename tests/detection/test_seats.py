@@ -36,6 +36,17 @@ def test_a_passenger_who_waits_alone_is_not_the_driver():
     ]
 
 
+@pytest.mark.parametrize("after", [both(90, 120), []], ids=["the driver comes back", "the recording ends"])
+def test_someone_who_is_left_alone_at_a_stop_is_not_taken_for_the_driver(after):
+    events = unjudged(*both(0, 30), *both(30, 60), sits("followed", RIGHT, 60, 90), *after)
+    assert events == [(0, 120 if after else 90, "uncertain", "two people")]
+
+
+def test_a_stop_does_not_outweigh_the_driving_before_the_passenger_got_in():
+    people = [sits("followed", LEFT, 0, 30), *both(30, 60), sits("followed", RIGHT, 60, 70)]
+    assert unjudged(*people) == [(60, 70, "no_driver", "passenger alone")]
+
+
 def test_other_trips_of_the_camera_tell_the_seat():
     earlier = CabinView([sits("followed", LEFT, 0, 30)])
     assert unjudged(*both(0, 30)) == [(0, 30, "uncertain", "two people")]

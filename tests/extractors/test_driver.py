@@ -129,3 +129,10 @@ def test_a_wheel_is_no_second_person(thing):
     choice = choose_driver(people, np.arange(10) / 10, SIZE, None, "prominent", [[True, thing != "doubtful"]] * 10)
     assert choice.unless_refused()[:, Joint.NECK, 0].tolist() == [250] * 10
     assert len(choice.people) == 1
+
+
+def test_a_wheel_that_outlasts_the_driver_does_not_take_their_place():
+    frames, is_sure = [[person(250)]] * 20 + [[person(750)]] * 80, [[True]] * 20 + [[False]] * 80
+    choice = choose_driver(np.array(frames), np.arange(100) / 10, SIZE, None, "prominent", is_sure, drops_objects=True)
+    assert choice.keypoints[:20, Joint.NECK, 0].tolist() == [250] * 20
+    assert np.isnan(choice.keypoints[20:]).all()

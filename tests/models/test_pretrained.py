@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 
 import numpy as np
 import pytest
@@ -7,6 +8,10 @@ import pytest
 import ddray
 from benchmarks.drive_footage import TrueSpan
 from benchmarks.drive_scores import Score
+from ddray.demo.dataset import draw_frames
+from ddray.models import pretrained
+from ddray.offline import NO_TELEMETRY
+from tests.videos import make_video
 
 
 def test_it_predicts_detects_and_renders_with_actions_added_and_removed(no_cluster, drawn_clips, tmp_path):
@@ -46,6 +51,29 @@ def test_keypoints_alone_will_not_do(tmp_path):
 def test_a_lone_real_video_is_answered_without_labels(no_cluster, real_data, tmp_path, video, action):
     events = ddray.detect("pretrained", real_data / "real-video" / video, tmp_path).events
     assert events["action"].to_pylist() == [action]
+
+
+def test_predict_turns_a_camera_upright_and_names_a_frozen_one(no_cluster, real_data, tmp_path):
+    inverted = ddray.predict("pretrained", real_data / "troubles/recorders/upside-down.mp4")
+    assert inverted.predictions["predicted"].to_pylist() == ["drinking"]
+    make_video(tmp_path / "frozen.mp4", list(draw_frames(7, [("phone", 2)], fps=2))[-1:] * 12, 2)
+    (row,) = ddray.predict("pretrained", tmp_path / "frozen.mp4").predictions.to_pylist()
+    assert (row["predicted"], row["confidence"], row["note"]) == ("uncertain", None, "frozen picture")
+
+
+def test_its_first_use_follows_the_check_of_the_input_and_sends_no_telemetry(drawn_clips, tmp_path, monkeypatch):
+    def download(*_):
+        raise KeyboardInterrupt(*map(os.environ.get, NO_TELEMETRY))
+
+    monkeypatch.setattr(pretrained, "sentence_vectors", download)
+    for name in NO_TELEMETRY:
+        monkeypatch.delenv(name)
+    with pytest.raises(ddray.InputError, match="nowhere"):
+        ddray.predict("pretrained", tmp_path / "nowhere", store=tmp_path)
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        ddray.predict("pretrained", drawn_clips, store=tmp_path)
+    assert stopped.value.args == tuple(NO_TELEMETRY.values())
+    assert not NO_TELEMETRY.keys() & os.environ.keys()
 
 
 def test_a_drive_is_scored_without_its_boundaries_and_with_either_hand():

@@ -105,9 +105,9 @@ class Tracker:
             self._doubted.append((image, found))
 
     def finish(self, needed: Array | None = None) -> Keypoints:
-        return self.choose().unless_refused()
+        return self.choose(drops_objects=False).unless_refused()
 
-    def choose(self) -> DriverChoice:
+    def choose(self, drops_objects: bool = True) -> DriverChoice:
         self._look_back()
         if all(person.trust < LEAST_BEST_TRUST for found in self._people for person in found):
             return DriverChoice(np.full((len(self._people), len(Joint), 3), np.nan, np.float32))
@@ -117,7 +117,7 @@ class Tracker:
             sightings[frame].append(passenger)
             is_sure[frame].append(self._is_at_head_height(passenger))
         people = [np.array([one.keypoints for one in seen]).reshape(-1, len(Joint), 3) for seen in sightings]
-        choice = choose_driver(people, self._times_s, self._size, self._region, self._rule, is_sure)
+        choice = choose_driver(people, self._times_s, self._size, self._region, self._rule, is_sure, drops_objects)
         keypoints = choice.keypoints
         for frame, passenger in self._passengers.items():
             if np.array_equal(keypoints[frame], passenger.keypoints):  # It shows who is there, not what they do.
