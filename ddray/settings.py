@@ -17,6 +17,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    SerializationInfo,
     SerializerFunctionWrapHandler,
     ValidationError,
     model_serializer,
@@ -72,9 +73,10 @@ class Camera(Section):
     """The degrees clockwise that turn the cropped picture upright."""
 
     @model_serializer(mode="wrap")
-    def _saved(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _saved(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> dict[str, Any]:
         """Store keys are made from this, so a crop or a rotation appears only where there is one."""
-        return {name: value for name, value in dump(self).items() if value or name not in ("crop", "rotate")}
+        optional = () if info.round_trip else ("crop", "rotate")
+        return {name: value for name, value in dump(self).items() if value or name not in optional}
 
     @property
     def decoded_region(self) -> Region | None:
@@ -90,7 +92,7 @@ class CameraGroup(Camera):
     """A pattern such as `van-7/*`, matched against the end of each path."""
 
     @model_serializer(mode="wrap")
-    def _saved(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _saved(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> dict[str, Any]:
         """The rest comes from the job's camera, and must do so again when the settings are read back."""
         return {name: value for name, value in dump(self).items() if name in self.model_fields_set}
 

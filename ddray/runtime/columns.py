@@ -28,7 +28,7 @@ class Columns[Row]:
         self.schema = pa.schema(_arrow_type(described["items"], described["$defs"]))
 
     def to_table(self, rows: list[Row]) -> pa.Table:
-        return pa.Table.from_pylist(self._adapter.dump_python(rows), self.schema)
+        return pa.Table.from_pylist(self._adapter.dump_python(rows, round_trip=True), self.schema)
 
     def from_table(self, table: pa.Table) -> list[Row]:
         return self._adapter.validate_python(table.to_pylist(maps_as_pydicts="strict"))

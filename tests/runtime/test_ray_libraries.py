@@ -22,7 +22,13 @@ def test_work_travels_as_typed_columns_and_comes_back_equal():
         Recording(
             Source("/é.mp4", 1, "s"), Camera(driver_region=(0, 0, 0.5, 1)), "a", info, {"pose": "k", "motion": "m"}
         ),
-        Recording(Source("/b", 1, "s", "openpose", ("1", "2"), 6.0), Camera(track=1), "b", info, {}),
+        Recording(
+            Source("/b", 1, "s", "openpose", ("1", "2"), 6.0),
+            Camera(track=1, crop=(0, 0, 1, 0.5), rotate=90),
+            "b",
+            info,
+            {},
+        ),
     ]
     columns, chunks = Columns(Chunk), [Chunk(recording, 1) for recording in recordings]
     table = columns.to_table(chunks)
