@@ -1,5 +1,6 @@
 """A stage on Ray Data, which replaces lost workers, runs their tasks again and grows with the cluster."""
 
+import logging
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -19,6 +20,8 @@ from ddray.runtime.gpu_workers import GpuClient, GpuWorkers
 from ddray.runtime.isolation import Isolated
 from ddray.runtime.sharing import Landmark, require_visible
 from ddray.runtime.stage import GAVE_UP, TRIES, Outcome, Stage, pack
+
+log = logging.getLogger(__name__)
 
 WAVE_TASKS_PER_WORKER = 500
 SHARES_PER_WORKER = 6
@@ -102,7 +105,9 @@ def map_on_ray(
                 for table in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                     yield from outputs.from_table(table)
         except RayError as error:
-            raise DdrayError(f'Ray could not finish "{stage.name}": {str(error).strip().splitlines()[-1]}') from error
+            log.debug("Ray Data failed", exc_info=True)
+            reason = str(error).strip().splitlines()[-1]
+            raise DdrayError(f'Ray could not finish "{stage.name}", and --verbose shows why. {reason}') from error
 
 
 def _mapped(cluster: Cluster, stage: Stage[Any, Any], assignment: _Assignment, tasks: list[pa.Table]) -> Any:
