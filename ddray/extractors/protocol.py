@@ -153,5 +153,6 @@ class NetworkExtractor(Extractor):
         return choose_device(settings.precision, gpu, cls.bears_int8)
 
     @property
-    def precision(self) -> str:
-        return f"gpu-{self.device.precision}" if self.device.kind == "gpu" else self.device.precision
+    def precision(self) -> str | None:
+        is_on_gpu = self.device and self.device.kind == "gpu"  # The reader of OpenPose's files has no device.
+        return f"gpu-{self.device.precision}" if is_on_gpu else super().precision

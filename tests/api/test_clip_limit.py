@@ -10,10 +10,12 @@ from ddray.settings import make_settings
 from tests.saved_formats import MODELS
 from tests.videos import make_video, numbered_images
 
+TIMES_S = np.array([0, 1, 2, *range(120, 31 * 60 + 1, 60)])
+
 
 @pytest.mark.parametrize(("end_s", "is_refused"), [("", True), ("20", False)], ids=["whole", "a span of it"])
 def test_a_clip_of_over_half_an_hour_fails_before_it_is_decoded(no_cluster, tmp_path, end_s, is_refused):
-    make_video(tmp_path / "drive.mkv", numbered_images(4), times_s=np.array([0, 1, 2, 31 * 60]))
+    make_video(tmp_path / "drive.mkv", numbered_images(len(TIMES_S)), times_s=TIMES_S)
     (tmp_path / "manifest.csv").write_text(f"path,performer,action,start_s,end_s\ndrive.mkv,ann,phone,0,{end_s}\n")
     settings = make_settings({"store": str(tmp_path / "store")})
 
@@ -28,7 +30,7 @@ def test_a_clip_of_over_half_an_hour_fails_before_it_is_decoded(no_cluster, tmp_
 
 
 def test_a_long_span_fails_alone(no_cluster, tmp_path):
-    make_video(tmp_path / "drive.mkv", numbered_images(4), times_s=np.array([0, 1, 2, 31 * 60]))
+    make_video(tmp_path / "drive.mkv", numbered_images(len(TIMES_S)), times_s=TIMES_S)
     (tmp_path / "manifest.csv").write_text("path,start_s,end_s\ndrive.mkv,0,3\ndrive.mkv,1,1855\n")
     result = ddray.predict(MODELS / "phog-rf", tmp_path)
     assert result.predictions["end_s"].to_pylist() == [3]
