@@ -1,8 +1,11 @@
 import logging
 
+import pytest
+
 import ddray
 
 
+@pytest.mark.slow
 def test_damaged_files_of_every_kind_are_computed_again(cluster, drawn_clips, tmp_path, caplog):
     options = {"experiments": "phog-knn", "quick": True, "store": tmp_path / "store"}
     whole = ddray.evaluate(drawn_clips, **options)

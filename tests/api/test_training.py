@@ -15,6 +15,7 @@ def test_a_saved_outer_model_repeats_evaluation_and_training_carries_its_score(
     evaluate_train_and_predict(drawn_clips, tmp_path, experiment)
 
 
+@pytest.mark.slow
 def test_so_does_a_network_that_ray_train_fits(cluster, drawn_clips, tmp_path):
     evaluate_train_and_predict(drawn_clips, tmp_path, "adf-key-lstm")
 

@@ -80,7 +80,8 @@ def frame_too_large(folder):
 
 
 def recording_too_long(folder):
-    return make_video(folder / "a.mkv", numbered_images(2), times_s=[0, 49 * 3600], fps=0.01).path
+    times_s = range(0, 49 * 3600, 1000)
+    return make_video(folder / "a.mkv", numbered_images(len(times_s)), times_s=list(times_s), fps=0.001).path
 
 
 def too_many_people(folder):
