@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+import zoneinfo
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +12,7 @@ import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -228,6 +230,52 @@ class DetectSettings(Section):
     rules: tuple[Rule, ...] = ()
 
 
+TIME_GROUPS = ("year", "month", "day", "hour", "minute", "second")
+NAME_GROUPS = ("vehicle", "lens", *TIME_GROUPS)
+
+
+def _name_pattern(value: Any) -> Any:
+    """pydantic would say only that the expression is invalid, and not where."""
+    try:
+        pattern = re.compile(value) if isinstance(value, str) else value
+    except re.PatternError as error:
+        raise ValueError(f"{value} is not a regular expression: {error}. A group is written (?P<lens>...).") from None
+    if not isinstance(pattern, re.Pattern):
+        return pattern
+    known = f"Known groups: {', '.join(NAME_GROUPS)}."
+    if not pattern.groupindex:
+        raise ValueError(f"{pattern.pattern} has no named group, such as (?P<lens>[FI]). {known}")
+    for name in pattern.groupindex:
+        if name not in NAME_GROUPS:
+            raise ValueError(f'unknown group "{name}".{did_you_mean(name, NAME_GROUPS) or f" {known}"}')
+    lacking = [name for name in TIME_GROUPS[:-1] if name not in pattern.groupindex]
+    if lacking and pattern.groupindex.keys() & TIME_GROUPS:
+        raise ValueError(f"a start time also needs a group for the {', '.join(lacking)}. Only second may be left out.")
+    return pattern
+
+
+def _time_zone(name: str) -> str:
+    zones = {zone.casefold(): zone for zone in zoneinfo.available_timezones()}
+    if zone := zones.get(name.strip().replace(" ", "_").casefold()):
+        return zone
+    hint = did_you_mean(name, zones.values()) or " Give a name such as Europe/Berlin or America/Chicago."
+    raise ValueError(f'"{name}" is not a time zone.{hint}')
+
+
+class FleetSettings(Section):
+    roster: str | None = None
+    """A table of who drove which vehicle when."""
+    pattern: Annotated[re.Pattern[str], BeforeValidator(_name_pattern)] | None = None
+    """Searched in each video's listed path. Its named groups give the vehicle, the lens and the start time."""
+    time_zone: Annotated[str, AfterValidator(_time_zone)] | None = None
+    """Of the cameras' clocks. Times that state a zone are converted to it."""
+    skip_road_facing: bool = True
+    keep_features: bool = True
+    """Whether features are kept, so that a new model or setting can score footage that is gone."""
+    clips: NonNegativeInt = 0
+    """How many of the worst events are cut out as clips. They show faces."""
+
+
 class PretrainedSettings(Section):
     actions: dict[str, tuple[Annotated[str, Field(pattern=r"\S")], ...]] = {}
     """Sentences for each further action. They replace those of a built-in action, and an empty list removes it."""
@@ -269,6 +317,7 @@ class Settings(ExtractionSettings):
     evaluation: EvaluationSettings = EvaluationSettings()
     segment: SegmentSettings = SegmentSettings()
     detect: DetectSettings = DetectSettings()
+    fleet: FleetSettings = FleetSettings()
     pretrained: PretrainedSettings = PretrainedSettings()
     cluster: ClusterSettings = ClusterSettings()
 

@@ -89,8 +89,8 @@ def _with_absolute_paths(values: Mapping[str, Any]) -> dict[str, Any]:
     """Workers do not share this process's working directory."""
     resolved = dict(values)
     for name, value in values.items():
-        if name == "pose" and isinstance(value, Mapping):
+        if name in ("pose", "fleet") and isinstance(value, Mapping):
             resolved[name] = _with_absolute_paths(value)
-        elif name in ("store", "weights", "weights_folder") and isinstance(value, str | os.PathLike):
+        elif name in ("store", "weights", "weights_folder", "roster") and isinstance(value, str | os.PathLike):
             resolved[name] = storage.absolute(value)
     return resolved
