@@ -14,7 +14,7 @@ from ddray.store.files import read_table, write_table
 from ddray.store.store import Store, read_all
 from ddray.video.source import Source, VideoInfo
 
-PROBE_VERSION = 2
+PROBE_VERSION = 3
 MOST_FILES = 32
 
 

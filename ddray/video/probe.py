@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime, time
 from itertools import accumulate, islice, tee
 from typing import IO, cast
 
@@ -20,6 +21,7 @@ from ddray.settings import Camera
 from ddray.storage.hashing import HashingFile
 from ddray.video.clock import MAX_REORDERING, Clock
 from ddray.video.depth import SAMPLED_PICTURES, bits_in_use, deep_values, is_deep
+from ddray.video.ending import INCOMPLETE, Ending
 from ddray.video.framing import framed
 from ddray.video.images import images_frame_rate, probe_images
 from ddray.video.packets import TimedPacket, timed_packets
@@ -40,7 +42,10 @@ from ddray.wording import counted
 _PACKETS_TO_FIRST_PICTURE = 1200
 """A recording may start between keyframes, but not this far from one."""
 _LEAST_MISSING_S = 0.25
-_TRANSPORT_PACKET_BYTES = (188, 192, 204)
+_CREATION_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
+"""The first keeps the camera's time zone."""
+_FIRST_PLAUSIBLE_YEAR = 2002
+"""Clocks that were never set start in 1904, 1970, 1980, 2000 or 2001."""
 
 
 def probe(source: Source, camera: Camera) -> VideoInfo:
@@ -61,8 +66,9 @@ def probe_and_hash(source: Source, camera: Camera) -> tuple[VideoInfo, str]:
 def _probe_video(source: Source, camera: Camera, opened: IO[bytes] | None = None) -> VideoInfo:
     with open_track(source, camera.track, opened) as track:
         clock = Clock(track)
-        opening, packets = tee(timed_packets(track, track.demux(), clock))
-        first_tick, picture = _first_picture(track, opening)
+        ending = Ending(track.bytes_at, track.file_size)
+        opening, packets = tee(timed_packets(track, ending.following(track.demux()), clock))
+        first_tick, picture = _first_picture(track, opening, ending)
         del opening  # Or it would keep every packet.
         orientation = _orientation(picture)
         width, height = _upright_size(track, picture, orientation)
@@ -71,8 +77,9 @@ def _probe_video(source: Source, camera: Camera, opened: IO[bytes] | None = None
         keyframes = timeline.chunk_keyframes
         if not clock.allows_seeking:
             keyframes = tuple(each and replace(each, seek_tick=None) for each in keyframes)
+        is_incomplete = ending.is_early(track.format_name, track.stream)
         warnings = (
-            _jump_warning(track, clock, first_tick) or _length_warning(track, timeline),
+            _jump_warning(track, clock, first_tick) or _length_warning(track, timeline, is_incomplete),
             _rate_warning(track),
             _track_warning(track, camera),
         )
@@ -89,6 +96,8 @@ def _probe_video(source: Source, camera: Camera, opened: IO[bytes] | None = None
             keyframes,
             bits=bits_in_use(_deep_samples(source, camera, timeline.frame_count)) if is_deep(picture) else None,
             retiming=f"{track.frame_rate} fps" if is_given_rate else "mended clock" if clock.is_mended else None,
+            created_at=_created_at(track),
+            is_incomplete=is_incomplete,
         )
 
 
@@ -149,10 +158,12 @@ class _Timeline:
         return tuple(accumulate(found, lambda earlier, own: own or earlier))
 
 
-def _first_picture(track: Track, packets: Iterable[TimedPacket]) -> tuple[int, av.VideoFrame]:
+def _first_picture(track: Track, packets: Iterable[TimedPacket], ending: Ending) -> tuple[int, av.VideoFrame]:
     for tick, picture in decode_packets(track, islice(packets, _PACKETS_TO_FIRST_PICTURE)):
         if picture is not None:
             return tick, picture
+    if ending.is_early(track.format_name, track.stream):
+        raise VideoError(f"{INCOMPLETE}: it holds no whole frame at its start.")
     raise VideoError("no frame at its start can be decoded. It is damaged or encrypted, or its frames are too large.")
 
 
@@ -180,6 +191,17 @@ def _upright_size(track: Track, picture: av.VideoFrame, orientation: Orientation
     width = max(1, round(picture.width * (track.stream.sample_aspect_ratio or 1)))
     check_frame_size(width, picture.height)
     return (picture.height, width) if orientation.transpose else (width, picture.height)
+
+
+def _created_at(track: Track) -> str | None:
+    tags = {name.lower(): text for each in (track.stream, track.container) for name, text in each.metadata.items()}
+    for tag in _CREATION_TAGS:
+        with suppress(KeyError, ValueError):
+            moment = datetime.fromisoformat(tags[tag].strip())
+            is_factory_setting = (moment.month, moment.day, moment.time()) == (1, 1, time())
+            if _FIRST_PLAUSIBLE_YEAR <= moment.year <= datetime.now(UTC).year + 1 and not is_factory_setting:
+                return moment.isoformat()
+    return None
 
 
 def _announced_duration_s(track: Track) -> float | None:
@@ -212,12 +234,14 @@ def _jump_warning(track: Track, clock: Clock, first_tick: int) -> str | None:
     return f"its clock jumps at {first_s:.1f} s{later}. Time is counted on without a gap."
 
 
-def _length_warning(track: Track, timeline: _Timeline) -> str | None:
+def _length_warning(track: Track, timeline: _Timeline, is_incomplete: bool) -> str | None:
     announced_s = _announced_duration_s(track)
     missing_s = (announced_s or 0) - timeline.lead_in_s - timeline.duration_s
     if missing_s > max(_LEAST_MISSING_S, 2 / float(track.frame_rate)):
         return f"the last {missing_s:.1f} s of the {announced_s:.1f} s that its header announces are missing."
-    if track.format_name == "mpegts" and all(track.file_size % size for size in _TRANSPORT_PACKET_BYTES):
+    if is_incomplete and announced_s:
+        return f"{INCOMPLETE}: its last bytes are missing."
+    if is_incomplete:
         return f"it is cut off after {timeline.duration_s:.1f} s. Its format does not say how much is missing."
     if timeline.lead_in_s > _LEAST_MISSING_S:
         return f"its first {timeline.lead_in_s:.1f} s cannot be decoded, and time is counted from after them."

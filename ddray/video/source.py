@@ -88,6 +88,10 @@ class VideoInfo:
     """How many bits of its 16-bit values are in use, unless all are."""
     retiming: str | None = None
     """How its times were mended or supplied, if they were."""
+    created_at: str | None = None
+    """When the container says that it was made, as ISO text. Many cameras write their local time and call it UTC."""
+    is_incomplete: bool = False
+    """Whether the file ends before it should, as one does that is still being written or uploaded."""
 
 
 def check_frame_size(width: int, height: int) -> None:

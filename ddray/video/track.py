@@ -13,6 +13,7 @@ from av.stream import Discard, Disposition
 
 from ddray import storage
 from ddray.errors import StorageError, VideoError
+from ddray.video.ending import INCOMPLETE, Ending
 from ddray.video.source import MAX_SIDE, Source, check_frame_size
 
 _SELF_CONTAINED_FORMATS = (
@@ -57,6 +58,14 @@ class Reader:
 
     def tell(self) -> int:
         return self._position
+
+    def bytes_at(self, position: int, count: int) -> bytes:
+        """Read from the file without disturbing the container."""
+        place = self.tell()
+        self.seek(position, os.SEEK_SET)
+        content = self.read(count)
+        self.seek(place, os.SEEK_SET)
+        return content
 
     def check(self) -> None:
         if isinstance(self._failure, StorageError):
@@ -121,12 +130,7 @@ class Track:
         return self._reader.size
 
     def bytes_at(self, position: int, count: int) -> bytes:
-        """Read from the file without disturbing the container."""
-        place = self._reader.tell()
-        self._reader.seek(position, os.SEEK_SET)
-        content = self._reader.read(count)
-        self._reader.seek(place, os.SEEK_SET)
-        return content
+        return self._reader.bytes_at(position, count)
 
     def seconds_since(self, first_tick: int) -> Callable[[int], float]:
         """Return the function from ticks to seconds. It rounds once, so a frame at 30 s is not a hair before."""
@@ -155,7 +159,11 @@ def open_track(source: Source, number: int | None, opened: IO[bytes] | None = No
     """Open the file's video track `number`, or its first. Raise OSError when storage fails."""
     with open_reader(source.path, opened) as reader, _open_container(reader) as container:
         reader.check()
-        stream = _choose_stream(container, number or 0)
+        try:
+            stream = _choose_stream(container, number or 0)
+        except VideoError:
+            _refuse_cut_off(reader)
+            raise
         for other in container.streams:
             if other is not stream:
                 other.discard = Discard.all
@@ -179,17 +187,24 @@ def _open_container(reader: Reader) -> InputContainer:
         )
     except av.FFmpegError as error:
         reader.check()
-        reader.seek(0, os.SEEK_SET)
-        raise VideoError(_why_unreadable(reader.read(12))) from error
+        head = reader.bytes_at(0, 12)
+        if head[4:8] != b"ftyp":
+            _refuse_cut_off(reader)
+        raise VideoError(_why_unreadable(head)) from error
+
+
+def _refuse_cut_off(reader: Reader) -> None:
+    if Ending(reader.bytes_at, reader.size).is_cut_off():
+        raise VideoError(f"{INCOMPLETE}: it ends inside its header.") from None
 
 
 def _why_unreadable(head: bytes) -> str:
-    if not head:
-        return "the file is empty."
+    if not any(head):
+        return f"{INCOMPLETE}: the file {'starts with nothing but zeros' if head else 'is empty'}."
     if head[4:8] == b"ftyp":
         return (
-            "the index of this MP4 or MOV file is missing or damaged, as when a camera loses power before it "
-            "finishes a file. Rebuild it with a repair tool such as untrunc."
+            f"{INCOMPLETE}: the index of this MP4 or MOV file is missing or damaged. If it stays so, as when a camera "
+            "loses power, rebuild it with a repair tool such as untrunc."
         )
     return "not a video in a known format. Playlists and other files that point elsewhere are not followed."
 

@@ -143,3 +143,31 @@ def test_content_id_follows_the_content_and_not_the_name(tmp_path):
         replace(images, parts=images.parts[::-1]),
     ]
     assert len({content_id(source) for source in [video, images, *changed]}) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "tags", "expected"),
+    [
+        ("a.mp4", {"creation_time": "2024-03-01T08:15:00Z"}, "2024-03-01T08:15:00+00:00"),
+        ("a.mkv", {"creation_time": "2024-03-01T08:15:00Z"}, "2024-03-01T08:15:00+00:00"),
+        (
+            "a.mov",
+            {"creation_time": "2024-03-01T07:15:00Z", "com.apple.quicktime.creationdate": "2024-03-01T08:15:00+0100"},
+            "2024-03-01T08:15:00+01:00",
+        ),
+        ("a.mp4", {}, None),
+        ("a.mp4", {"creation_time": "1970-01-01T00:03:20Z"}, None),
+        ("a.mp4", {"creation_time": "2016-01-01T00:00:00Z"}, None),
+        ("a.mkv", {"creation_time": "2106-02-07T06:28:15Z"}, None),
+        ("a.mov", {"com.apple.quicktime.creationdate": "last week"}, None),
+    ],
+)
+def test_the_time_of_creation_is_read_unless_it_was_never_set(tmp_path, name, tags, expected):
+    muxing = {"movflags": "use_metadata_tags"} if name == "a.mov" else {}
+    source = make_video(
+        tmp_path / name,
+        numbered_images(2),
+        muxing=muxing,
+        prepare=lambda stream: stream.container.metadata.update(tags),
+    )
+    assert probe(source, CAMERA).created_at == expected
