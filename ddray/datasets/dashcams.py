@@ -90,6 +90,13 @@ def read_name(video: str, pattern: re.Pattern[str] | None = None) -> FileName:
     return FileName(started_at, vehicle, posixpath.join(kept, lens or own.camera), own.chapter, faces_road)
 
 
+def full_size_original(path: str) -> str | None:
+    """Return the path of the video of which Nextbase wrote this small copy, for showing on a phone."""
+    stem, extension = posixpath.splitext(path)
+    is_copy = stem.endswith("L") and _MAKERS["Nextbase"].stem.fullmatch(posixpath.basename(stem))
+    return f"{stem[:-1]}H{extension}" if is_copy else None
+
+
 def _read_file_name(name: str) -> FileName:
     stem, extension = posixpath.splitext(name)
     if gopro := _GOPRO.fullmatch(stem):

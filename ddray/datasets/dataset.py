@@ -30,6 +30,7 @@ class Entry:
     started_at: datetime | None = None
     is_published: bool = False
     """Whether it comes from a public data set, whose slips the user cannot be asked to correct."""
+    vehicle: str | None = None
 
     @property
     def listed_path(self) -> str:

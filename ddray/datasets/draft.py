@@ -3,7 +3,7 @@
 import posixpath
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -23,16 +23,26 @@ _AS_TYPED = str.maketrans("\u2018\u2019\u2010\u2013\u2014", "''---", "\u00ad\u20
 """Undoes the apostrophes and dashes of autocorrection, and the invisible marks that come with pasted text."""
 
 
+class FileGoneError(InputError):
+    """A table lists a recording that is not there."""
+
+
 class Draft:
     """Collects entries, problems and notes, and holds what every reader needs."""
 
-    def __init__(self, given: str, is_folder: bool, settings: DatasetSettings, labelled: bool) -> None:
+    def __init__(
+        self, given: str, is_folder: bool, settings: DatasetSettings, labelled: bool, files_expire: bool = False
+    ) -> None:
         self.given = given
         self.path = storage.absolute(given)
+        self.is_folder = is_folder
         self.root = self.path if is_folder else posixpath.dirname(self.path)
         self.settings = settings
         self.labelled = labelled
-        self.listing = Listing()
+        self.files_expire = files_expire
+        """Whether a listed file that is gone goes to `missing`, where otherwise it is a problem."""
+        self.missing: dict[str, str] = {}
+        self.listing = Listing(guesses=not files_expire)  # A dashcam's next file is near in name, but was not meant.
         self.finder = Finder(self.listing, settings.frame_rate)
         self.entries: list[Entry] = []
         self.problems: list[str] = []
@@ -51,6 +61,25 @@ class Draft:
         if path == self.root:
             return self._given_root or "."
         return path if self.relative(path) == path else posixpath.join(self._given_root, self.relative(path))
+
+    def files_named(self, names: Sequence[str]) -> list[str]:
+        """Return the paths of the files directly in the folder that have one of `names`, in any letter case."""
+        top = self.listing.folder(self.root).files
+        return [file.path for wanted in names for name, file in top.items() if name.lower() == wanted]
+
+    def preferred_file(self, names: Sequence[str]) -> str | None:
+        """Return the first of `files_named`, as a table that is read. A broken link of such a name is an error."""
+        paths, usual = self.files_named(names), [storage.join(self.root, name) for name in names]
+        self.tables += [*paths, *usual]
+        if len(paths) > 1:
+            self.notes.append(f"{self.shown(paths[0])} was read, and not {self.shown(paths[1])}.")
+        for path in () if paths else usual:  # Without it, the folder would be read with other labels.
+            self.refuse_skipped(path)
+        return next(iter(paths), None)
+
+    def refuse_skipped(self, path: str) -> None:
+        if reason := self.listing.why_skipped(path):
+            raise InputError(escaped(f'"{self.shown(path)}" cannot be read: {reason}'))
 
     @contextmanager
     def collecting(self, origin: str | None = None) -> Iterator[None]:
@@ -80,6 +109,7 @@ class Draft:
         fold: str | None = None,
         started_at: datetime | None = None,
         name: str | None = None,
+        vehicle: str | None = None,
     ) -> None:
         name = name or (posixpath.basename(self.root) if source.path == self.root else self.relative(source.path))
         if fault := encoding_fault(source.path):
@@ -97,11 +127,11 @@ class Draft:
             name += f" [{_short(start_s)}-{'end' if end_s is None else _short(end_s) + ' s'}]"
         fold = fold if self.settings.own_folds else None
         self.entries.append(
-            Entry(name, source, origin, performer, action, start_s, end_s, fold, started_at, self.is_published)
+            Entry(name, source, origin, performer, action, start_s, end_s, fold, started_at, self.is_published, vehicle)
         )
 
     def finish(self) -> Dataset:
-        for column in ("performer", "action", "fold"):
+        for column in ("performer", "action", "fold", "vehicle"):
             self._unify_spellings(column)
         self._drop_repeats()
         self._note_skipped()
@@ -129,9 +159,9 @@ class Draft:
             groups[folded(name)].append(name)
         chosen: dict[str, Any] = {}
         for names in groups.values():
-            usual = _tidy(max(names, key=lambda name: (counts[name], name)))
+            usual = tidy(max(names, key=lambda name: (counts[name], name)))
             chosen.update({name: usual for name in names if name != usual})
-            if others := {_tidy(name) for name in names} - {usual}:
+            if others := {tidy(name) for name in names} - {usual}:
                 self.notes.append(f'The {column} "{usual}" is also spelt {some_of(sorted(others))}. They count as one.')
         for place, entry in enumerate(self.entries if chosen else ()):
             if (name := getattr(entry, column)) in chosen:
@@ -162,17 +192,17 @@ class Draft:
 
 
 def _differences(first: Entry, second: Entry) -> Iterable[str]:
-    for column in ("performer", "action", "fold", "started_at"):
+    for column in ("performer", "action", "fold", "started_at", "vehicle"):
         if getattr(first, column) != getattr(second, column):
             yield f'the {column} "{getattr(second, column) or ""}" instead of "{getattr(first, column) or ""}"'
 
 
 def folded(name: str) -> str:
     """Return one spelling for names that differ only in letter case, letter width, spaces or typography."""
-    return _tidy(unicodedata.normalize("NFKC", name).translate(_AS_TYPED)).casefold()
+    return tidy(unicodedata.normalize("NFKC", name).translate(_AS_TYPED)).casefold()
 
 
-def _tidy(name: str) -> str:
+def tidy(name: str) -> str:
     return " ".join(composed(name).split())
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ddray.datasets.draft import Draft
 from ddray.datasets.levels import wrong_level
@@ -18,8 +18,12 @@ LAYOUT = "<performer>/<action>/<clip>"
 _KNOWN_EXTENSIONS = frozenset({*VIDEO_EXTENSIONS, *IMAGE_EXTENSIONS, *TABLE_EXTENSIONS, ".json", ".md", ".yaml", ""})
 
 
-def read(draft: Draft, files: Sequence[FileInfo]) -> None:
-    """Add the recordings. A video or a folder that cannot be reached is an input too, to be listed as failed."""
+def read(draft: Draft, files: Sequence[FileInfo], known: Container[str] = ()) -> None:
+    """Add the recordings. A video or a folder that cannot be reached is an input too, to be listed as failed.
+
+    The paths in `known` are read already, so their suffix needs no note.
+    """
+    files = [file for file in files if file.path not in known or suffix(file.path) in _KNOWN_EXTENSIONS]
     closed = [each for each in draft.listing.skipped if each.hides_files]
     videos = [each for each in draft.listing.skipped if suffix(each.path) in VIDEO_EXTENSIONS and not each.hides_files]
     draft.unreadable |= {each.path: each.reason for each in [*closed, *videos]}

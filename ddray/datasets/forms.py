@@ -51,13 +51,8 @@ def read_truth(path: storage.PathLike, settings: DatasetSettings) -> Dataset:
 
 
 def _read(given: str, settings: DatasetSettings, labelled: bool, seeks_exports: bool = False) -> Dataset:
-    path = storage.absolute(given)
-    is_folder = storage.is_folder(path)
-    draft = Draft(given, is_folder, settings, labelled)
-    if is_folder:
-        _read_folder(draft, labelled or seeks_exports)
-    else:
-        _read_file(draft)
+    draft = Draft(given, storage.is_folder(storage.absolute(given)), settings, labelled)
+    read_into(draft, labelled or seeks_exports)
     if not draft.entries and not draft.problems:
         forms = f" A data set is {FORMS}." if labelled else ""
         skipped = [f"{draft.shown(each.path)}: {each.reason}" for each in draft.listing.skipped[:MAX_NAMED]]
@@ -66,17 +61,17 @@ def _read(given: str, settings: DatasetSettings, labelled: bool, seeks_exports: 
     return draft.finish()
 
 
+def read_into(draft: Draft, seeks_exports: bool = False) -> None:
+    if draft.is_folder:
+        _read_folder(draft, seeks_exports)
+    else:
+        _read_file(draft)
+
+
 def _read_folder(draft: Draft, seeks_exports: bool) -> None:
-    top = draft.listing.folder(draft.root).files
-    manifests = [file.path for wanted in MANIFEST_NAMES for name, file in top.items() if name.lower() == wanted]
-    draft.tables += [*manifests, *(storage.join(draft.root, name) for name in MANIFEST_NAMES)]
-    if manifests:
-        if len(manifests) > 1:
-            draft.notes.append(f"{draft.shown(manifests[0])} was read, and not {draft.shown(manifests[1])}.")
-        read_manifest(draft, manifests[0])
+    if manifest := draft.preferred_file(MANIFEST_NAMES):
+        read_manifest(draft, manifest)
         return
-    for name in MANIFEST_NAMES:  # Without its manifest, the folder would be read with other labels.
-        _refuse_skipped(draft, storage.join(draft.root, name))
     files = draft.listing.tree(draft.root)
     for reader in PUBLIC_DATA_SETS:
         if annotations := reader.annotation_files(files):
@@ -122,13 +117,8 @@ def _read_named_frames(draft: Draft) -> None:
     """Read `folder/<video name>`, which stands for numbered files and is no file itself."""
     source = None if draft.labelled else draft.finder.find(draft.path)
     if source is None:
-        _refuse_skipped(draft, draft.path)
+        draft.refuse_skipped(draft.path)
         near = draft.listing.near(draft.path)
         hint = f' Did you mean "{draft.shown(near)}"?' if near else ""
         raise InputError(f'"{draft.given}" does not exist.{hint}')
     draft.add(source, draft.given)
-
-
-def _refuse_skipped(draft: Draft, path: str) -> None:
-    if reason := draft.listing.why_skipped(path):
-        raise InputError(escaped(f'"{draft.shown(path)}" cannot be read: {reason}'))

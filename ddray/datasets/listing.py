@@ -74,11 +74,11 @@ class Folder:
 class Listing:
     """Lists a folder when it is first needed, so that a small manifest does not cost a walk of a large tree."""
 
-    def __init__(self) -> None:
+    def __init__(self, guesses: bool = True) -> None:
         self._folders: defaultdict[str, Folder] = defaultdict(Folder)
         self._whole_trees: set[str] = set()
         self._requests_below: Counter[str] = Counter()
-        self._comparisons_left = MAX_COMPARISONS
+        self._comparisons_left = MAX_COMPARISONS if guesses else 0
         self._reasons: dict[str, str] = {}
         self.skipped: list[Skipped] = []
         """The broken links and closed folders that `tree` met."""

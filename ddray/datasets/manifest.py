@@ -1,11 +1,12 @@
 """A table that lists clips by path."""
 
+import os
 import re
 import sys
 from collections.abc import Mapping
 
 from ddray import storage
-from ddray.datasets.draft import Draft
+from ddray.datasets.draft import Draft, FileGoneError
 from ddray.datasets.listing import encoding_fault
 from ddray.datasets.performers import is_in_paths, performer_in_path
 from ddray.datasets.recordings import frame_rate_of
@@ -19,7 +20,7 @@ from ddray.wording import quoted, some_of
 
 LABELS = ("performer", "action")
 TIMES = ("start_s", "end_s", "duration")
-OPTIONAL = ("start_s", "end_s", "fold", "started_at")
+OPTIONAL = ("start_s", "end_s", "fold", "started_at", "vehicle")
 TRAINING_FOLDS = frozenset({"train", "training", "val", "valid", "validation", "dev"})
 MAX_LABEL_LENGTH = 200
 SECONDS_IN = {"s": 1, "ms": 0.001, "min": 60}
@@ -34,7 +35,7 @@ def read_manifest(draft: Draft, path: str) -> None:
     shown = draft.shown(path)
     mapped = _mapped(draft, path)
     table = _read_columns(draft, path, mapped)
-    if not table.rows and not table.problems:
+    if not (table.rows or table.problems or draft.files_expire):
         raise InputError(f"{shown} has a header but no rows. List one clip in each row.")
     draft.problems += table.problems
     _check_other_columns(draft, table, shown, mapped)
@@ -105,7 +106,7 @@ class _Rows:
         in_use = {name for name, heading in mapped.items() if table.columns.get(name) == heading}
         self._units = {name: draft.settings.time_unit if name in in_use else "s" for name in TIMES}
         self._search = VideoSearch(draft) if "path" in in_use else None
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, Source | None] = {}
         self._rates: dict[str, float] = {}
 
     def add(self, row: dict[str, str], origin: str) -> None:
@@ -114,10 +115,10 @@ class _Rows:
         problems_before = len(draft.problems)
         name, source = row["path"].replace("\\", "/"), None
         with draft.collecting(origin):
-            source = self._sources[name] = self._sources.get(name) or self._source(name)
-            if is_in_paths(draft):
+            source = self._sources[name] = self._sources.get(name) or self._unless_expired(name)
+            if source and is_in_paths(draft):
                 row["performer"] = performer_in_path(draft, source.path)
-        for column in (*LABELS, "fold"):
+        for column in (*LABELS, "fold", "vehicle"):
             if column in row and (fault := label_fault(row[column], required=draft.labelled and column in LABELS)):
                 draft.problems.append(f"{origin}: the {column} {fault}")
         with draft.collecting(origin):
@@ -127,7 +128,17 @@ class _Rows:
         if source and len(draft.problems) == problems_before:
             performer, action, fold = (sys.intern(row.get(column, "")) or None for column in (*LABELS, "fold"))
             fold = None if fold and fold.lower() in TRAINING_FOLDS else fold
-            draft.add(source, origin, performer, action, span, fold, started_at, None if self._search else name)
+            listed_as, vehicle = None if self._search else name, row.get("vehicle") or None
+            draft.add(source, origin, performer, action, span, fold, started_at, listed_as, vehicle)
+
+    def _unless_expired(self, name: str) -> Source | None:
+        try:
+            return self._source(name)
+        except FileGoneError as error:
+            if not self._draft.files_expire:
+                raise
+            self._draft.missing[name] = str(error)
+            return None
 
     def _source(self, name: str) -> Source:
         try:
@@ -177,11 +188,15 @@ def _find(draft: Draft, name: str) -> Source:
     if source := draft.finder.find(path):
         return source
     if reason := draft.listing.why_skipped(path):
-        raise InputError(f'"{name}" cannot be read: {reason}')
+        raise (FileGoneError if _leads_nowhere(path) else InputError)(f'"{name}" cannot be read: {reason}')
     near = draft.listing.near(path)
     hint = f' Did you mean "{draft.relative(near) if is_relative else near}"?' if near else ""
     place = f" in {draft.shown(draft.root).rstrip('/')}/" if is_relative else ""
-    raise InputError(f'"{name}" not found{place}.{hint}')
+    raise FileGoneError(f'"{name}" not found{place}.{hint}')
+
+
+def _leads_nowhere(path: str) -> bool:
+    return os.path.islink(path) and not os.path.exists(path)
 
 
 def label_fault(label: str, required: bool) -> str | None:

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import datetime, timedelta, timezone
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, timezone
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from dateutil.parser import parse
 
@@ -47,20 +49,42 @@ def parse_seconds(text: str, marks: str = ".") -> float:
 
 def parse_clock_time(text: str) -> datetime:
     """Return a date and time of day, in its time zone if it has one. Day and month are never guessed."""
+    return _parse_moment(text, needs_time=True)
+
+
+def parse_day_or_time(text: str, is_end: bool) -> datetime:
+    """Like `parse_clock_time`, but a date alone stands for the start of that day or, if `is_end`, for its end."""
+    moment = _parse_moment(text, needs_time=False)
+    if not is_end or _TIME_OF_DAY.search(text) or moment.date() == date.max:
+        return moment
+    lacks_hour = _parse_moment(text, needs_time=False, default_hour=1) != moment  # `1 Mar 2024 5pm` has one.
+    return moment + timedelta(days=lacks_hour)
+
+
+def clock_s(moment: datetime, time_zone: str | None) -> float:
+    """Return the seconds since 1970 on a wall clock: that of `time_zone` for an aware time, else the time's own."""
+    if time_zone and moment.tzinfo:
+        with suppress(OverflowError):  # The year 9999 stands for never.
+            moment = moment.astimezone(ZoneInfo(time_zone))
+    return moment.replace(tzinfo=UTC).timestamp()
+
+
+def _parse_moment(text: str, needs_time: bool, default_hour: int = 0) -> datetime:
     try:
         # dateutil would take UTC+2 for two hours behind, as POSIX does, and UTC +2 for UTC.
         tidy = _NAME_BEFORE_OFFSET.sub(" ", text.upper().replace("_", " "))
         tidy, days_on = _END_OF_DAY.subn("00", tidy)
-        found = parse(tidy, default=datetime.min, tzinfos=_zone)
+        found = parse(tidy, default=datetime(1, 1, 1, default_hour), tzinfos=_zone)
         lacks_day = found.day == 1 and parse(tidy, default=datetime(1, 1, 2), tzinfos=_zone).day != 1
-        is_whole = not lacks_day and f"{found.year:04}" in text and _TIME_OF_DAY.search(text)
+        is_whole = not lacks_day and f"{found.year:04}" in text and (not needs_time or _TIME_OF_DAY.search(text))
         moment = found + timedelta(days=days_on)
     except ValueError, ArithmeticError:
         is_whole = False
     if is_whole and not (_DAY_AND_MONTH.search(text) and found.month != found.day <= 12):
         return moment
-    fault = "may have the day or the month first" if is_whole else "is not a whole date and a time of day"
-    raise InputError(f'{quoted(text)} {fault}. Write it like "2024-03-01 08:15:00" or "2024-03-01 08:15:00+01:00".')
+    expected, other = (" and a time of day", "2024-03-01 08:15:00+01:00") if needs_time else ("", "2024-03-01")
+    fault = "may have the day or the month first" if is_whole else f"is not a whole date{expected}"
+    raise InputError(f'{quoted(text)} {fault}. Write it like "2024-03-01 08:15:00" or "{other}".')
 
 
 def _zone(name: str | None, offset_s: int | None) -> Any:

@@ -8,7 +8,7 @@ from itertools import takewhile
 from urllib.parse import unquote
 
 from ddray import storage
-from ddray.datasets.draft import Draft
+from ddray.datasets.draft import Draft, FileGoneError
 from ddray.datasets.listing import composed, encoding_fault, stem, suffix
 from ddray.datasets.recordings import video_source
 from ddray.datasets.table import plain
@@ -57,8 +57,9 @@ class VideoSearch:
                 return source
         if storage.is_remote(name) and (source := self._at(storage.absolute(name))):
             return source
-        hint = did_you_mean(posixpath.basename(name), [posixpath.basename(file.path) for file in self._videos[:5000]])
-        raise InputError(
+        others = [] if self._draft.files_expire else self._videos[:5000]
+        hint = did_you_mean(posixpath.basename(name), [posixpath.basename(file.path) for file in others])
+        raise FileGoneError(
             f"the video {quoted(written)} is not in or below {self._draft.shown(self._root)}."
             + (hint or " Set dataset.videos to the folder that holds it.")
         )

@@ -47,6 +47,8 @@ def _text(cell: Any) -> str:
     value = cell.value
     if value is None or isinstance(value, str):
         return value or ""
+    if isinstance(value, datetime) and value.time() == time() and "h" not in cell.number_format.lower():
+        return value.date().isoformat()  # As the end of a shift, a day is not its first moment.
     if isinstance(value, time):
         value = datetime.combine(datetime.min, value) - datetime.min
     if isinstance(value, timedelta):
