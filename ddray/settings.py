@@ -31,6 +31,7 @@ from ddray.errors import InputError, did_you_mean
 
 Rate = Annotated[float, Field(gt=0, le=240)] | Literal["all"]
 """Samples per second of video, or every frame."""
+Precision = Literal["auto", "f32", "bf16", "int8-f32"]
 EXPECTED = {
     "model_type": "Input should be indented `name: value` lines",
     "tuple_type": "Input should be a list in square brackets",
@@ -115,7 +116,7 @@ class ExtractionSettings(Section):
     """Pose and motion."""
     image_fps: Annotated[float, Field(gt=0, le=240)] = 1.5
     """The image features of `fusion`."""
-    precision: Literal["auto", "f32", "bf16"] = "auto"
+    precision: Precision = "auto"
     pose: PoseSettings = PoseSettings()
     backbone: BackboneSettings = BackboneSettings()
     weights_folder: str | None = None

@@ -1,7 +1,7 @@
 """The one switch between OpenVINO on a CPU and JAX on a GPU. Each is imported only when it is used."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from zipfile import ZipFile
 
+import cv2
 import numpy as np
 
 from ddray.arrays import Array
@@ -16,6 +17,7 @@ from ddray.errors import InputError, WeightsError
 from ddray.extractors.gpu import Reduction, on_gpu_workers
 from ddray.extractors.weights import cached
 from ddray.keys import make_key
+from ddray.settings import Precision
 
 if TYPE_CHECKING:
     import keras
@@ -25,25 +27,28 @@ type Network = Callable[[Array], list[Array]]
 type Shape = Sequence[int]
 """Of one input, without the batch axis."""
 BATCH_SIZE = 32
+OPENCV_FEATURES = 512
+"""It numbers the kinds of instruction, and gives Python no names for the numbers."""
 
 
 @dataclass(frozen=True, slots=True)
 class Device:
     kind: Literal["cpu", "gpu"] = "cpu"
-    precision: Literal["f32", "f16", "bf16", "int8"] = "f32"
-    """With int8, only the heaviest layers use it, and the rest bf16."""
+    precision: Literal["f32", "f16", "bf16", "int8", "int8-f32"] = "f32"
+    """Only the heaviest layers use int8. The rest use bf16, or with "int8-f32" f32."""
     threads: int = 1
 
 
-def choose_device(precision: Literal["auto", "f32", "bf16"], gpu: bool, bears_int8: bool = False) -> Device:
-    """Resolve "auto" to the fastest that the GPU, or this machine's CPU and the network, allow."""
+def choose_device(precision: Precision, gpu: bool, bears: Collection[str] = ()) -> Device:
+    """Resolve "auto" to the fastest that the GPU or this machine's CPU allows. `bears` has the network's int8 forms."""
+    if precision == "f32" or precision == "bf16":
+        return Device("gpu" if gpu else "cpu", precision)
     if gpu:
-        return Device("gpu", "f16" if precision == "auto" else precision)
-    if precision != "auto":
-        return Device("cpu", precision)
-    if not cpu_has_bf16():
-        return Device("cpu", "f32")
-    return Device("cpu", "int8" if bears_int8 else "bf16")
+        return Device("gpu", "f16")
+    if precision == "auto" and cpu_has_bf16():
+        return Device("cpu", "int8" if "int8" in bears else "bf16")
+    is_in_int8 = "int8-f32" in bears and (precision == "int8-f32" or cpu_has_vnni())
+    return Device("cpu", "int8-f32" if is_in_int8 else "f32")
 
 
 @cache
@@ -51,6 +56,13 @@ def cpu_has_bf16() -> bool:
     import openvino as ov
 
     return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+@cache
+def cpu_has_vnni() -> bool:
+    """Without these instructions int8 can be slower than f32, and its sums overflow."""
+    features = filter(cv2.checkHardwareSupport, range(OPENCV_FEATURES))
+    return any(cv2.getHardwareFeatureName(feature).endswith("VNNI") for feature in features)
 
 
 def load_graph(path: Path, device: Device, input_shape: Shape, outputs: Sequence[str]) -> Network:
@@ -90,7 +102,7 @@ def load_keras(
         return on_gpu_workers(key, build, input_shape, device.precision, reduce_on_gpu)
     import openvino as ov
 
-    in_int8 = device.precision == "int8"
+    in_int8 = device.precision.startswith("int8")
     name = f"openvino/{make_key(key, list(input_shape), in_int8, version('openvino'))}.zip"
     with ZipFile(cached(name, lambda target: _convert(build, input_shape, in_int8, target))) as archive:
         model = ov.Core().read_model(archive.read("model.xml"), archive.read("model.bin"))
@@ -100,10 +112,13 @@ def load_keras(
 def _on_openvino(model: ov.Model, device: Device) -> Network:
     import openvino as ov
 
-    if device.precision != "f32" and not cpu_has_bf16():
+    in_f32 = device.precision.endswith("f32")
+    if not (in_f32 or cpu_has_bf16()):
         raise InputError('This CPU has no bf16 instructions. Set precision to "f32".')
+    if device.precision == "int8-f32" and not cpu_has_vnni():
+        raise InputError('This CPU has no VNNI instructions, which int8 needs. Set precision to "f32".')
     options = {
-        "INFERENCE_PRECISION_HINT": "f32" if device.precision == "f32" else "bf16",
+        "INFERENCE_PRECISION_HINT": "f32" if in_f32 else "bf16",
         "INFERENCE_NUM_THREADS": device.threads,
         "NUM_STREAMS": 1,
         "ENABLE_HYPER_THREADING": True,  # or OpenVINO would count only whole cores

@@ -141,7 +141,8 @@ class Batches:
 class NetworkExtractor(Extractor):
     """One whose network runs through `ddray.extractors.inference`, in the precision of the settings."""
 
-    bears_int8: ClassVar[bool] = False
+    bears: ClassVar[tuple[str, ...]] = ()
+    """The precisions with int8 in which it may run."""
     device: Device
 
     @classmethod
@@ -150,7 +151,7 @@ class NetworkExtractor(Extractor):
 
     @classmethod
     def device_for(cls, settings: ExtractionSettings, gpu: bool) -> Device:
-        return choose_device(settings.precision, gpu, cls.bears_int8)
+        return choose_device(settings.precision, gpu, cls.bears)
 
     @property
     def precision(self) -> str | None:

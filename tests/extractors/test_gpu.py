@@ -51,7 +51,7 @@ def test_a_gpus_results_have_their_own_key_and_the_pose_keeps_its(setting, store
     plans = (ExtractionPlan.make(Settings(precision=setting), ["siglip"], on_gpu=each) for each in ([], ["siglip"]))
     cpu, gpu = (plan.identities(Camera()) for plan in plans)
     assert gpu == {"pose": cpu["pose"], "siglip": cpu["siglip"] | {"precision": stored}}
-    assert cpu["siglip"]["precision"] in ("f32", "bf16", "int8")
+    assert cpu["siglip"]["precision"] in ("f32", "int8", "int8-f32")
 
 
 def test_pretrained_gives_the_same_answers_in_half_precision():

@@ -4,8 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from ddray.errors import WeightsError
+from ddray.errors import InputError, WeightsError
+from ddray.extractors import inference
 from ddray.extractors.inference import BATCH_SIZE, Device, load_graph, load_keras
+from ddray.extractors.protocol import EXTRACTORS
+from ddray.settings import ExtractionSettings
 
 SHAPE = (8, 8, 3)
 BATCH = np.random.default_rng(0).integers(0, 256, (BATCH_SIZE + 3, *SHAPE), np.uint8)
@@ -31,6 +34,29 @@ def test_openvino_agrees_with_keras(model):
     network(BATCH[::-1])  # must not overwrite them
     for output, expected in zip(outputs, model(BATCH.astype(np.float32)), strict=True):
         np.testing.assert_allclose(output, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("setting", "has_bf16", "has_vnni", "expected"),
+    [
+        ("auto", True, True, ["int8", "int8", "bf16"]),
+        ("auto", False, True, ["int8-f32", "f32", "f32"]),
+        ("auto", False, False, ["f32", "f32", "f32"]),
+        ("int8-f32", True, True, ["int8-f32", "f32", "f32"]),
+        ("f32", True, True, ["f32", "f32", "f32"]),
+    ],
+)
+def test_the_precision_follows_the_cpus_instructions(monkeypatch, setting, has_bf16, has_vnni, expected):
+    monkeypatch.setattr(inference, "cpu_has_bf16", lambda: has_bf16)
+    monkeypatch.setattr(inference, "cpu_has_vnni", lambda: has_vnni)
+    settings = ExtractionSettings(precision=setting)
+    assert [EXTRACTORS[name].device_for(settings, False).precision for name in ("siglip", "vgg16", "pose")] == expected
+
+
+def test_a_worker_without_vnni_refuses_int8(monkeypatch, model):
+    monkeypatch.setattr(inference, "cpu_has_vnni", lambda: False)
+    with pytest.raises(InputError, match="no VNNI"):
+        load_keras("small", lambda: model, SHAPE, Device("cpu", "int8-f32"))
 
 
 def test_a_damaged_conversion_is_repeated_and_later_workers_need_no_tensorflow(model, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from ddray.demo.dataset import draw_frames
 from ddray.errors import InputError
-from ddray.extractors.inference import Device, cpu_has_bf16
+from ddray.extractors.inference import Device, cpu_has_bf16, cpu_has_vnni
 from ddray.extractors.low_light import lit
 from ddray.extractors.siglip.changes import stand_ins
 from ddray.extractors.siglip.checkpoint import REPO, REVISION, SIDE
@@ -45,6 +45,13 @@ def test_without_a_driver_the_whole_view_remains(siglip):
     np.testing.assert_allclose(features[: len(VECTORS)], features[[0] * len(VECTORS)], atol=1e-3)
     assert np.isnan(features[len(VECTORS) :]).all()
     assert len(ChangedPictures(siglip).finish(np.zeros((0, 18, 3)))) == 0
+
+
+@pytest.mark.skipif(not cpu_has_vnni(), reason="int8 needs VNNI instructions, which this CPU lacks")
+def test_int8_without_bf16_gives_nearly_the_same_vectors(siglip):
+    encoders = siglip, Siglip(SETTINGS, Device("cpu", "int8-f32")).encoder
+    usual, other = (each.features([drawn()], BODY[None])[0, : len(VECTORS)].astype(float) for each in encoders)
+    assert 0 < np.linalg.norm(usual - other, axis=1).max() < 0.15
 
 
 def test_a_sentence_that_is_too_long_is_refused():

@@ -38,7 +38,7 @@ class Backbone(NetworkExtractor):
 
     pretrained: ClassVar[_Pretrained]
     uses_driver_region = False
-    bears_int8 = True
+    bears = ("int8",)
 
     @property
     def rate(self) -> Rate:

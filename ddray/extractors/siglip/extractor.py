@@ -48,7 +48,7 @@ class Siglip(NetworkExtractor):
     name = "siglip"
     version = VERSION
     needs = "pose"
-    bears_int8 = True
+    bears = ("int8", "int8-f32")
 
     @property
     def rate(self) -> Rate:
