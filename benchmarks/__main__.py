@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import get_args
 
 from benchmarks.comparison import COLUMNS, print_row
 from benchmarks.product import scratch_home
@@ -9,6 +10,7 @@ from benchmarks.rows import backbones, blazepose, detect, motion, openpose, ray_
 from benchmarks.table import machine, print_header
 from benchmarks.workload import SIZES, Workload
 from ddray.extractors.inference import choose_device
+from ddray.settings import Precision
 
 ROWS = {
     "blazepose": blazepose.compare,
@@ -17,6 +19,7 @@ ROWS = {
     "motion": motion.compare,
     "skeleton": skeleton.compare,
     "detect": detect.compare,
+    "detect-1080p": detect.compare_on_dashcams,
     "search": search.compare,
     "ray": ray_overhead.compare,
     "extraction-workers": workers.compare_extraction,
@@ -44,7 +47,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--video", type=_existing, help="an upright 30 fps video of a person (default: drawn)")
     parser.add_argument("--dataset", type=_existing, help="labelled clips for the searches (default: drawn)")
     parser.add_argument("--model", type=_existing, help="a fusion model (default: one trained on drawn clips)")
-    parser.add_argument("--precision", choices=["auto", "f32", "bf16"], default="auto")
+    parser.add_argument("--precision", choices=get_args(Precision), default="auto")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--size", choices=SIZES, default="standard", help="smoke only shows that a row runs")
     options = parser.parse_args()

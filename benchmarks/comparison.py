@@ -61,10 +61,10 @@ def print_row(name: str, comparisons: Iterable[Comparison]) -> None:
         print_line([name, *[""] * (len(COLUMNS) - 3), "skipped", str(reason)])
 
 
-def alternate(ddray: Callable[[], float], peer: Callable[[], float], repeats: int) -> tuple[float, float]:
-    """Return the median of the seconds that each side reports. Taking turns spreads the machine's drift over both."""
-    ddray_s, peer_s = zip(*((ddray(), peer()) for _ in range(repeats)), strict=True)
-    return statistics.median(ddray_s), statistics.median(peer_s)
+def alternate(*sides: Callable[[], float], repeats: int) -> list[float]:
+    """Return the median of the seconds that each side reports. Taking turns spreads the machine's drift over all."""
+    turns = [[side() for side in sides] for _ in range(repeats)]
+    return [statistics.median(seconds) for seconds in zip(*turns, strict=True)]
 
 
 def cpu_timer(work: Callable[[], object]) -> Callable[[], float]:

@@ -1,4 +1,4 @@
-"""Video to measure on: H.264 at 30 frames a second."""
+"""Video to measure on: 30 frames a second, in H.264 unless another codec is asked for."""
 
 import math
 from collections.abc import Iterator
@@ -19,6 +19,10 @@ VGA = (640, 480)
 ACTION_S = 2.5
 UNSEEN_DRIVER = 99
 """No drawn data set holds it."""
+DASHCAM_ENCODERS = {
+    "h264": ("libx264", {"preset": "veryfast"}),
+    "hevc": ("libx265", {"preset": "ultrafast", "x265-params": "log-level=error"}),
+}
 
 
 def write_clip(path: Path, frames: int, size: tuple[int, int] | None = None, video: Path | None = None) -> Path:
@@ -29,11 +33,12 @@ def write_clip(path: Path, frames: int, size: tuple[int, int] | None = None, vid
     return path
 
 
-def write_dashcam_clip(path: Path, frames: int, video: Path | None = None) -> Path:
+def write_dashcam_clip(path: Path, frames: int, video: Path | None = None, codec: str = "h264") -> Path:
     """The same at 1080p and 8 Mbit/s, with a keyframe each second and no B-frames."""
-    options = {"preset": "veryfast", "bf": "0", "g": str(FPS), "b": "8M", "maxrate": "8M", "bufsize": "8M"}
+    encoder, own_options = DASHCAM_ENCODERS[codec]
+    options = {"bf": "0", "g": str(FPS), "b": "8M", "maxrate": "8M", "bufsize": "8M", **own_options}
     with av.open(path, "w") as target:
-        stream = target.add_stream("libx264", FPS, options, width=1920, height=1080, pix_fmt="yuv420p")
+        stream = target.add_stream(encoder, FPS, options, width=1920, height=1080, pix_fmt="yuv420p")
         for image in islice(_endless(video), frames):
             target.mux(stream.encode(av.VideoFrame.from_ndarray(cv2.resize(image, (1920, 1080)), "rgb24")))
         target.mux(stream.encode())
@@ -56,6 +61,13 @@ def write_loop(path: Path, clip: Path, least_s: float, title: str = "") -> Path:
                     packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
                     target.mux(packet)
     return path
+
+
+def decode_alone(path: Path) -> None:
+    with av.open(path) as container:
+        container.streams.video[0].thread_count = 1
+        for _ in container.decode(video=0):
+            pass
 
 
 def read_pictures(video: Path) -> Iterator[Image]:

@@ -15,13 +15,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-import av
 import numpy as np
 import psutil
 from safetensors.numpy import save_file
 
 from benchmarks.comparison import COLUMNS, Comparison, SkippedError, Target, print_row, wall_seconds
-from benchmarks.footage import FPS, write_dashcam_clip, write_loop
+from benchmarks.footage import FPS, decode_alone, write_dashcam_clip, write_loop
 from benchmarks.product import DDRAY, run_program, scratch_home
 from benchmarks.table import machine, print_header
 from ddray.extractors.openpose.checkpoint import STAGES, branch_layers, weight_shapes
@@ -83,7 +82,7 @@ def compare_detect(bench: Bench) -> Iterator[Comparison]:
         "`detect` with a GPU", "The same cores without", Target(1, 1), seconds, detect_on_cpus(bench), timed
     )
     with ProcessPoolExecutor(CORES) as pool:
-        decoding_s = wall_seconds(lambda: list(pool.map(_decode, bench.footage(bench.minutes).iterdir())))
+        decoding_s = wall_seconds(lambda: list(pool.map(decode_alone, bench.footage(bench.minutes).iterdir())))
     yield Comparison("`detect` with a GPU", "Decoding alone", Target(0.8, 1), seconds, decoding_s, timed)
 
 
@@ -155,13 +154,6 @@ def main() -> None:
 def _require_gpu() -> None:
     if not shutil.which("nvidia-smi"):
         raise SkippedError("this machine has no NVIDIA GPU")
-
-
-def _decode(path: Path) -> None:
-    with av.open(path) as container:
-        container.streams.video[0].thread_count = 1
-        for _ in container.decode(video=0):
-            pass
 
 
 def _write_random_weights(path: Path) -> Path:

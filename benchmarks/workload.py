@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benchmarks.footage import write_clip
+from benchmarks.footage import write_clip, write_dashcam_clip
 from benchmarks.product import prepared
 from ddray.demo import write_demo_dataset
 from ddray.extractors.plan import ExtractionPlan
@@ -62,6 +62,9 @@ class Workload:
         frames = frames or self.size.frames
         path = self.folder / f"{'-'.join(map(str, [frames, *(size or ())]))}.mp4"
         return path if path.exists() else write_clip(path, frames, size, self.video)
+
+    def dashcam_clip(self, codec: str) -> Path:
+        return write_dashcam_clip(self.folder / f"dashcam-{codec}.mp4", self.size.frames, self.video, codec)
 
     def extractor(self, clip: Path, features: Iterable[str], **changes: Any) -> tuple[ExtractionPlan, Chunk]:
         """Return what a worker holds, and the clip's one chunk."""

@@ -37,7 +37,7 @@ def test_a_ratio_is_judged_in_its_targets_direction(target, ddray_s, reached):
 
 def test_the_sides_take_turns_and_give_medians():
     times = iter([1, 10, 9, 90, 2, 20])
-    assert alternate(times.__next__, times.__next__, repeats=3) == (2, 20)
+    assert alternate(times.__next__, times.__next__, repeats=3) == [2, 20]
 
 
 def test_the_loops_compute_the_same_features():

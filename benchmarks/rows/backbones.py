@@ -27,7 +27,7 @@ def compare(workload: Workload) -> Iterator[Comparison]:
 
 def _compare(workload: Workload, name: str, title: str, frames: list[Frame]) -> Comparison:
     settings = workload.settings()
-    device = choose_device(settings.precision, gpu=False, bears_int8=True)
+    device = choose_device(settings.precision, gpu=False, bears=["int8"])
     backbone = EXTRACTORS[name](settings, device)
 
     def describe() -> None:
@@ -39,6 +39,6 @@ def _compare(workload: Workload, name: str, title: str, frames: list[Frame]) -> 
     model = backbone.build_model()
     pictures = np.stack([cv2.resize(frame.rgb(), model.input_shape[1:3]) for frame in frames])
     peer, batch = network_timer(lambda images: model(images, training=False), pictures)
-    medians = alternate(cpu_timer(describe), peer, workload.repeats)
+    medians = alternate(cpu_timer(describe), peer, repeats=workload.repeats)
     timed = f"CPU, {len(frames)} frames in {device.precision}; peer in batches of {batch}"
     return Comparison(f"{title} features", "Keras on TensorFlow", Target(2, 3), *medians, timed)

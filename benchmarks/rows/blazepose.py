@@ -18,7 +18,7 @@ def compare(workload: Workload) -> Iterator[Comparison]:
     extractor, chunk = workload.extractor(clip, ["pose"], fps="all")
     excerpts = []
     ours = cpu_timer(lambda: excerpts.append(extractor.excerpt(chunk)))
-    medians = alternate(ours, lambda: peer.cpu_seconds(clip), workload.repeats)
+    medians = alternate(ours, lambda: peer.cpu_seconds(clip), repeats=workload.repeats)
     found = np.isfinite(excerpts[0].samples["pose"].values).any(axis=(1, 2))
     timed = f"CPU, {found.size} frames; a person in {found.sum()} (ddray) and {peer.frames_with_person} (peer)"
     yield Comparison("BlazePose on every frame", peer.name, Target(2, 3), *medians, timed)

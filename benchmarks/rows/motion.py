@@ -6,13 +6,11 @@ PyAV decodes every frame of the same file and converts none.
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 
-import av
 import numpy as np
 
 from benchmarks.comparison import Comparison, Target, alternate, cpu_timer
-from benchmarks.footage import VGA
+from benchmarks.footage import VGA, decode_alone
 from benchmarks.workload import Workload
 from ddray.descriptors.catalogue import describe
 
@@ -35,14 +33,7 @@ def _compare(workload: Workload, size: tuple[int, int], fps: float | str) -> Com
         for start_s in np.arange(0, excerpt.end_s, SPAN_S):
             describe(excerpt.between(start_s, min(start_s + SPAN_S, excerpt.end_s)), ["mhi", "phog"])
 
-    medians = alternate(cpu_timer(describe_spans), cpu_timer(lambda: _decode(clip)), workload.repeats)
+    medians = alternate(cpu_timer(describe_spans), cpu_timer(lambda: decode_alone(clip)), repeats=workload.repeats)
     work = f"MHI and PHOG, {size[0]} × {size[1]}, {'every frame' if fps == 'all' else f'{fps:g} Hz'}"
     timed = f"CPU, {workload.size.frames} frames at {clip.stat().st_size * 8e-6 / chunk.end_s:.2f} Mbit/s"
     return Comparison(work, "Decoding alone", TARGET, *medians, timed)
-
-
-def _decode(clip: Path) -> None:
-    with av.open(clip) as container:
-        container.streams.video[0].codec_context.thread_count = 1
-        for _ in container.decode(video=0):
-            pass

@@ -28,7 +28,7 @@ def compare(workload: Workload) -> Iterator[Comparison]:
     peer, batch = network_timer(
         lambda images: tf.graph_util.import_graph_def(graph, {"image:0": images}, [f"{GRAPH_OUTPUT}:0"])[0], pictures
     )
-    medians = alternate(cpu_timer(lambda: extractor.excerpt(chunk)), peer, workload.repeats)
+    medians = alternate(cpu_timer(lambda: extractor.excerpt(chunk)), peer, repeats=workload.repeats)
     count, height, width, _ = pictures.shape
     timed = f"CPU, {count} frames at {width} × {height}; peer in batches of {batch}"
     yield Comparison("OpenPose, MobileNet weights", "TensorFlow, network only", Target(2, 3), *medians, timed)

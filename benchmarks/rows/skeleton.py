@@ -30,7 +30,7 @@ def compare(workload: Workload) -> Iterator[Comparison]:
     clips = [_disturbed(excerpt, rng) for _ in range(workload.size.frames // 2)]
     ours = cpu_timer(lambda: [describe(clip, ["adf"]) for clip in clips])
     peer = cpu_timer(lambda: [describe_in_loops(clip.samples["pose"].values) for clip in clips])
-    medians = alternate(ours, peer, workload.repeats)
+    medians = alternate(ours, peer, repeats=workload.repeats)
     timed = f"CPU, {len(clips)} clips of {len(excerpt.samples['pose'].values)} frames"
     yield Comparison("MCSM, ADFs and keyframes", "Loops and KMeans", Target(5, 20), *medians, timed)
 
