@@ -69,6 +69,8 @@ def read_roster(path: str, time_zone: str | None) -> Roster:
         raise InputError(f'The roster "{path}" is not a file.')
     table = read_table(path, path, list(HEADINGS), headings=HEADINGS)
     rows = [(number, row) for number, row in table if row["driver"]]  # A shift may be given to nobody.
+    if table.rows and not rows:
+        raise InputError(f'{path}: no row names a driver. Fill in the column "{table.columns["driver"]}".')
     spellings = {folded(name): tidy(name) for name, _ in Counter(row["driver"] for _, row in rows).most_common()[::-1]}
 
     @cache

@@ -71,10 +71,11 @@ def test_a_time_with_a_zone_is_read_on_the_fleets_clock(tmp_path):
         ("v,March 2024,,Ann", "is not a whole date"),
         ("v,2024-03-01 22:00,2024-03-01 06:00,Ann", "not after its start"),
         (",,,Ann", "row 2: the vehicle is empty"),
+        ("v,,,", "no row names a driver"),
         ("v,,,#N/A", "error of a formula"),
         ("v,x,,Ann\n" * 30, "further problems: 10"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_wrong_row_is_named(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
