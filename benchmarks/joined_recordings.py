@@ -15,7 +15,7 @@ from ddray import storage
 from ddray.commands.options import settings_for_model
 from ddray.datasets.forms import read_dataset
 from ddray.detection.events import Event
-from ddray.detection.labels import normal_label
+from ddray.detection.labels import normal_labels
 from ddray.detection.scores import score_events
 from ddray.extractors.inventory import take_inventory
 from ddray.models.saved import TrainedModel
@@ -124,7 +124,7 @@ def main() -> None:
     arguments = parser.parse_args()
     model = TrainedModel.load(model_path(arguments, 0))
     settings = settings_for_model(model, job_options(arguments))
-    normal = normal_label(model.info.labels, settings.detect.normal)
+    normal = normal_labels(model.info.labels, settings.detect.normal)[0]
     with tempfile.TemporaryDirectory() as folder:
         run_job(settings, lambda job: measure(job, arguments, Path(folder), normal))
 

@@ -207,9 +207,19 @@ class Rule(Section):
     """The longest stillness between two of its movements."""
 
 
+class ActionSettings(Section):
+    severity: NonNegativeFloat | None = None
+    """How much one event counts against a driver. By default it is told from the action's name."""
+    min_confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    """An event of this action that is less sure is uncertain."""
+    ignore: bool = False
+    """Whether its time is taken for normal driving."""
+
+
 class DetectSettings(Section):
-    normal: str | None = None
-    """The label of normal driving. By default it is recognised by its name."""
+    normal: str | tuple[str, ...] | None = None
+    """The labels of normal driving. By default there is one, which is recognised by its name."""
+    actions: dict[str, ActionSettings] = {}
     normal_share: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The share of time that is expected to be normal driving. By default, what the model assumes."""
     min_confidence: Annotated[float, Field(ge=0, le=1)] | None = None

@@ -20,7 +20,8 @@ from ddray.commands.options import settings_for_model
 from ddray.demo import write_demo_dataset
 from ddray.detection.cabin import CabinWatcher
 from ddray.detection.cameras import Trip
-from ddray.detection.finder import EventFinder, JudgedSpan
+from ddray.detection.finder import EventFinder, TripReader, TripToRead
+from ddray.detection.kept import discard_kept, further_features
 from ddray.detection.windows import WindowClassifier, WindowPlan
 from ddray.models.loading import load_model
 from ddray.models.saved import TrainedModel
@@ -54,18 +55,16 @@ def _compare_on(workload: Workload, clip: Path, footage: str, beside_decoding: b
 
 def _detection(workload: Workload, model: TrainedModel, clip: Path) -> Callable[[], None]:
     settings = settings_for_model(model, {"config": workload.config})
-    recording, extraction = prepared(clip, model.features, settings)
+    recording, extraction = prepared(clip, {*model.features, *further_features(model, settings)}, settings)
     store, plan = Store.open(str(settings.store)), WindowPlan.make(model, settings.detect)
-    classify, finder = (
-        WindowClassifier(store, CabinWatcher.make(store, extraction), plan),
-        EventFinder.make(model, settings.detect),
-    )
+    classify = WindowClassifier(store, CabinWatcher.make(store, extraction), plan)
+    reader, trip = TripReader(store, plan, EventFinder.make(model, settings.detect)), Trip((recording,))
 
     def detect() -> None:
         for chunk in recording.chunks:
             classify(chunk)
-        normality = finder.normality_of(store, plan, Trip((recording,), None))
-        finder.in_stored_steps(store, plan, JudgedSpan(recording.span(), normality))
+        reader.found(TripToRead(trip, normality=reader.normality(TripToRead(trip))))
+        discard_kept(store, [recording])  # Or the next turn would decode nothing.
 
     return detect
 

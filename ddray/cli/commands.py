@@ -214,21 +214,23 @@ def detect(
     input: InputPath,
     out: Annotated[str, Option(metavar="DIR", help="Gets events.csv, summaries and timeline.html.")],
     normal: Annotated[
-        str | None, Option(metavar="LABEL", help="The label of normal driving, if its name does not tell.")
+        str | None, Option(metavar="A,B", help="The labels of normal driving, if their names do not tell.")
     ] = None,
     normal_share: Annotated[
         float | None, Option(metavar="SHARE", help="How much driving you expect to be normal, such as 0.9.")
+    ] = None,
+    roster: Annotated[
+        str | None, Option(metavar="TABLE", help="Who drove which vehicle when. Default: roster.csv in INPUT.")
     ] = None,
     truth: Annotated[str | None, Option(metavar="MANIFEST", help="True spans to score the events against.")] = None,
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Find timed events in long recordings. Over a folder that has grown, it adds the new videos."""
+    """Find timed events in long recordings. Run again, it adds what is new to the history in --out."""
     from ddray.report.detection_tables import camera_lines, headline, score_rows
 
-    detection = ddray.detect(
-        model, input, out, normal=normal, normal_share=normal_share, truth=truth, overwrite=overwrite, **options
-    )
+    options |= {"normal": normal, "normal_share": normal_share, "roster": roster, "truth": truth}
+    detection = ddray.detect(model, input, out, overwrite=overwrite, **options)
     for line in (*headline(detection), *camera_lines(detection)):
         say(line)
     for name, value in score_rows(detection.scores) if detection.scores else ():

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ddray.commands.options import JobOptions, names_in, settings_from
 from ddray.datasets.dataset import Failure
 from ddray.datasets.forms import read_inputs
+from ddray.detection.cabin import CabinWatcher
 from ddray.errors import InputError, refuse
 from ddray.extractors.extraction import fill_store
 from ddray.extractors.inventory import take_inventory
@@ -53,7 +54,8 @@ def extract(
     def work(job: Job) -> Extraction:
         inventory = take_inventory(job, dataset, names)
         inventory.fail_lacking(inventory.plan.features, "OpenPose JSON files give only the pose")
-        worked_on = fill_store(job, inventory, inventory.chunks)
+        watcher = CabinWatcher(job.store, inventory.plan)
+        worked_on = fill_store(job, inventory, inventory.chunks, watcher.while_extracting)
         rows = [
             {
                 "video": path,

@@ -101,7 +101,7 @@ def _numbered_rows(
         raise InputError(f"{shown} has {size / 2**20:,.0f} MiB; the limit is {MAX_BYTES // 2**20} MiB. Split it.")
     if suffix(path) in WORKBOOK_EXTENSIONS:
         return None, enumerate(_sheet_rows(storage.read_bytes(path), shown, wanted), start=1)
-    delimiter, rows = _text_rows(storage.read_bytes(path), shown, wanted)
+    delimiter, rows = text_rows(storage.read_bytes(path), shown, wanted)
     return delimiter, enumerate(rows, start=1)
 
 
@@ -127,7 +127,7 @@ def _places(
     return found, places
 
 
-def _text_rows(content: bytes, shown: str, wanted: Collection[str]) -> tuple[str, Iterator[list[str]]]:
+def text_rows(content: bytes, shown: str, wanted: Collection[str]) -> tuple[str, Iterator[list[str]]]:
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

@@ -14,11 +14,13 @@ import pyarrow as pa
 
 from ddray.arrays import Array, BoolArray, FloatArray, Image, IntArray, Keypoints, known_mean
 from ddray.detection.intervals import Intervals, joined, total_s
+from ddray.detection.kept import keep
 from ddray.extractors.driver import DriverChoice, PoseCollector, upward
+from ddray.extractors.extraction import store_chunk
 from ddray.extractors.low_light import lit
 from ddray.extractors.motion import mask_size
 from ddray.extractors.openpose.json_files import read_choice
-from ddray.extractors.plan import ExtractionPlan
+from ddray.extractors.plan import Extracted, ExtractionPlan
 from ddray.extractors.pose import Pose
 from ddray.extractors.protocol import Collector, Extractor, Picture
 from ddray.keys import make_key
@@ -27,7 +29,7 @@ from ddray.settings import Camera, Rate, Settings
 from ddray.skeleton import Joint
 from ddray.store.files import read_table, write_table
 from ddray.store.recording import Chunk, Recording
-from ddray.store.samples import Excerpt, Samples
+from ddray.store.samples import Samples
 from ddray.store.store import Store, read_all
 from ddray.video.frame import Frame
 
@@ -111,29 +113,51 @@ class CabinWatcher:
         return cls(store, replace(plan, extractors=extractors, origins=origins))
 
     def folder(self, recording: Recording) -> tuple[str, str]:
+        """Models that read the same pose share their views."""
+        if Pose.name in recording.keys:
+            return "cabins", make_key(VERSION, recording.keys[Pose.name])
         pose, origin = self.plan.extractors.get(Pose.name), self.plan.origins.get(Pose.name)
         seat = [pose.identity(recording.camera), origin.model_dump()] if pose and origin else None
         return "cabins", make_key(VERSION, seat, dict(recording.keys))
 
+    def view_file(self, chunk: Chunk) -> str:
+        return self.store.file(*self.folder(chunk.recording), chunk.file_name)
+
     def __call__(self, chunk: Chunk) -> None:
         self.watch(chunk, [])
 
-    def watch(self, chunk: Chunk, features: Collection[str]) -> Excerpt:
-        """Store the chunk's view, and return its `features` of the likeliest driver, whoever else is there."""
+    def watch(self, chunk: Chunk, features: Collection[str]) -> None:
+        """Store the chunk's view, and keep its `features` of the likeliest driver, whoever else is there."""
         recording, info = chunk.recording, chunk.recording.info
         if recording.source.has_pictures:
             watch = _Watch(self.plan.settings, self.plan.extractors.get(Pose.name))
-            plan = replace(self.plan, extractors={**self.plan.extractors, Pose.name: watch})
-            found = {name: each.samples for name, each in plan.extract(chunk, {Pose.name, *features}, {}).items()}
-            dark, still = watch.dark_and_still(chunk)
-            view = replace(_people_in(chunk, found[Pose.name].times_s, watch.choice), dark=dark, still=still)
+            found = self._plan_with(watch).extract(chunk, {Pose.name, *features}, {})
+            view = watch.view(chunk)
         else:
-            _, times_s, choice = read_choice(recording.source, info, chunk.number, recording.camera, self.plan.settings)
-            rate = self.plan.settings.fps
-            rate_hz = info.frame_count / info.duration_s if rate == "all" else rate
-            found, view = {Pose.name: Samples(times_s, choice.keypoints, rate_hz)}, _people_in(chunk, times_s, choice)
-        write_table(self.store.file(*self.folder(recording), chunk.file_name), _columns().to_table([view]))
-        return Excerpt(chunk.start_s, chunk.end_s, (info.width, info.height), {name: found[name] for name in features})
+            settings = self.plan.settings
+            frames, times_s, choice = read_choice(recording.source, info, chunk.number, recording.camera, settings)
+            rate_hz = info.frame_count / info.duration_s if settings.fps == "all" else settings.fps
+            found = {Pose.name: Extracted(np.asarray(frames, np.int64), Samples(times_s, choice.keypoints, rate_hz))}
+            view = _people_in(chunk, times_s, choice)
+        for feature in features:
+            keep(self.store, chunk, feature, found[feature])
+        write_table(self.view_file(chunk), _columns().to_table([view]))
+
+    def while_extracting(self, chunk: Chunk) -> None:
+        """Fill the store as `extract` does, and note the view too, so that `detect` need not decode again."""
+        pose = self.plan.extractors.get(Pose.name)
+        if not (pose and chunk.recording.source.has_pictures):
+            store_chunk(self.store, self.plan, chunk)
+            return
+        watch = _Watch(self.plan.settings, pose, only_looks_on=True)
+        found = store_chunk(self.store, self._plan_with(watch), chunk)
+        if Pose.name in found and not watch.has_dark_frames:
+            own = replace(found[Pose.name].samples, values=watch.choice.keypoints)
+            keep(self.store, chunk, Pose.name, replace(found[Pose.name], samples=own))
+            write_table(self.view_file(chunk), _columns().to_table([watch.view(chunk)]))
+
+    def _plan_with(self, watch: Extractor) -> ExtractionPlan:
+        return replace(self.plan, extractors={**self.plan.extractors, Pose.name: watch})
 
     def view_of(self, recording: Recording, chunks: Sequence[Chunk] = ()) -> CabinView:
         """Of all its chunks, unless some are given."""
@@ -148,13 +172,17 @@ def _columns() -> Columns[CabinView]:
 
 
 class _Watch(Extractor):
-    """Takes the pose's place for one chunk. It brightens dark frames for it, and refuses no crowd."""
+    """Takes the pose's place for one chunk. It brightens dark frames for it, and refuses no crowd.
 
-    def __init__(self, settings: Settings, pose: Extractor | None) -> None:
+    One that `only_looks_on` leaves the pose as it would be without it.
+    """
+
+    def __init__(self, settings: Settings, pose: Extractor | None, only_looks_on: bool = False) -> None:
         super().__init__(settings, pose.device if pose else None)
-        self._pose = pose
+        self._pose, self._only_looks_on = pose, only_looks_on
+        self.has_dark_frames = False
         self._collector: PoseCollector | None = None
-        self._count = 0
+        self._times_s: list[float] = []
         self._looks: list[tuple[float, bool, bool]] = []
         """A time, whether the picture is dark, and whether it is the one of the look before."""
         self._held: Image | None = None
@@ -171,23 +199,30 @@ class _Watch(Extractor):
     def picture(self, frame: Frame) -> Picture:
         if not self._looks or frame.time_s - self._looks[-1][0] >= LOOK_EVERY_S:
             self._look(frame)
-        return Picture(frame.time_s, frame.size, lit(self._pose.prepare(frame)) if self._pose else np.empty(0))
+        if not self._pose:
+            return Picture(frame.time_s, frame.size, np.empty(0))
+        plain = self._pose.prepare(frame)
+        bright = lit(plain)
+        self.has_dark_frames |= bright is not plain
+        return Picture(frame.time_s, frame.size, plain if self._only_looks_on else bright)
 
     def add(self, picture: Picture) -> None:
-        self._count += 1
+        self._times_s.append(picture.time_s)
         if self._collector:
             self._collector.add(picture)
 
     def finish(self, needed: Array | None = None) -> Keypoints:
-        nobody = DriverChoice(np.full((self._count, len(Joint), 3), np.nan, np.float32))
+        nobody = DriverChoice(np.full((len(self._times_s), len(Joint), 3), np.nan, np.float32))
+        plain = self._collector.finish() if self._collector and self._only_looks_on else None
         self.choice = self._collector.choose() if self._collector else nobody
-        return self.choice.keypoints
+        return self.choice.keypoints if plain is None else plain
 
-    def dark_and_still(self, chunk: Chunk) -> tuple[Intervals, Intervals]:
+    def view(self, chunk: Chunk) -> CabinView:
         times_s, is_dark, is_repeat = np.reshape(self._looks, (-1, 3)).T
         # Time is still until a look that repeats. After the last look it goes on as before.
         is_still = np.append(is_repeat[1:], is_repeat[-1:])
-        return _times_of(chunk, times_s, is_dark > 0), _times_of(chunk, times_s, is_still > 0)
+        dark, still = _times_of(chunk, times_s, is_dark > 0), _times_of(chunk, times_s, is_still > 0)
+        return replace(_people_in(chunk, np.array(self._times_s), self.choice), dark=dark, still=still)
 
     def _look(self, frame: Frame) -> None:
         """Compare with the picture at the last change, so that slow movement adds up."""

@@ -1,31 +1,68 @@
 """Which recordings come from one camera, and which of those follow each other as one trip."""
 
-import posixpath
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import accumulate, groupby
 
-from ddray.detection.events import Timeline
+from ddray.datasets.times import clock_s
 from ddray.store.recording import Recording
 
 LONGEST_GAP_S = 5.0
-"""Between two files of a trip. Start times are given in whole seconds, and recorders lose a moment at each change."""
-_NUMBER = re.compile(r"((?<![a-z])(?:cam(?:era)?|ch(?:annel)?)[ _-]?\d{1,2}(?!\d))|\d+", re.IGNORECASE)
-"""The number of a lens, as in `cam2` or `CH01`, is captured: it tells cameras apart, and other numbers do not."""
+"""Between two files of a trip, and the longest overlap. Recorders lose or repeat a moment at each change."""
+WHOLE_SECONDS_SLACK_S = 0.97
+"""Start times in whole seconds can make files seem to overlap by almost one."""
+EXACT_SLACK_S = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """What the input, its name and the roster tell of a recording."""
+
+    video: str
+    camera: str
+    vehicle: str | None = None
+    performer: str | None = None
+    started_at: datetime | None = None
+    chapter: tuple[str, int] | None = None
+    """A recording that the camera cut into numbered files, and this one's place in it."""
 
 
 @dataclass(frozen=True)
 class Trip:
+    """Its own time runs through its recordings without their gaps and overlaps."""
+
     recordings: tuple[Recording, ...]
     """In order of time."""
-    performer: str | None
+    performer: str | None = None
+    skips_s: tuple[float, ...] = (0.0,)
+    """How much of each recording's start repeats the one before."""
+
+    @property
+    def edges_s(self) -> list[float]:
+        """Where each recording takes over, and where the last ends."""
+        lengths_s = (each.info.duration_s - skip_s for each, skip_s in zip(self.recordings, self.skips_s, strict=True))
+        return [round(edge_s, 6) for edge_s in accumulate(lengths_s, initial=0.0)]
+
+    @property
+    def offsets_s(self) -> list[float]:
+        """What turns each recording's time into the trip's."""
+        return [edge_s - skip_s for edge_s, skip_s in zip(self.edges_s, self.skips_s, strict=False)]
+
+    def parts_among(self, recordings: Mapping[str, Recording]) -> Iterator[Trip]:
+        """Yield its unbroken runs of `recordings`, which are by path and take the place of its own."""
+        own = zip(self.recordings, self.skips_s, strict=True)
+        pairs = [(recordings.get(each.source.path), skip_s) for each, skip_s in own]
+        for is_there, run in groupby(pairs, key=lambda pair: pair[0] is not None):
+            if is_there:
+                found, skips_s = zip(*run, strict=True)
+                yield replace(self, recordings=found, skips_s=(0.0, *skips_s[1:]))
 
 
 @dataclass(frozen=True)
 class CameraFootage:
-    name: str
-    """Unique in the input: the folder and the pattern of its files' names, such as `van-7/*_*_I.mp4`."""
     trips: tuple[Trip, ...]
     """Those without a start time in order of name, then the others in order of time."""
 
@@ -34,55 +71,59 @@ class CameraFootage:
         return [recording for trip in self.trips for recording in trip.recordings]
 
 
-def group_cameras(recordings: Mapping[str, Recording], timelines: Mapping[str, Timeline]) -> list[CameraFootage]:
-    """Group recordings that share a folder, a pattern of name, a frame size and their camera settings.
-
-    Both arguments are by path. `timelines` gives the name, performer and start time that the input lists.
-    """
+def group_cameras(recordings: Mapping[str, Recording], listings: Mapping[str, Listing]) -> list[CameraFootage]:
+    """Group recordings that share a camera's name, a frame size and their camera settings. Both are by path."""
     groups = defaultdict(list)
-    for path in sorted(recordings, key=lambda path: _order(timelines[path])):
-        recording = recordings[path]
-        size = f"{recording.info.width}x{recording.info.height}"
-        groups[_pattern(timelines[path].video), size, recording.camera].append((recording, timelines[path]))
-
-    patterns = Counter(pattern for pattern, _, _ in groups)
-    names: Counter[str] = Counter()
-    cameras = []
-    for (pattern, size, _), files in groups.items():
-        name = pattern if patterns[pattern] == 1 else f"{pattern} {size}"
-        names[name] += 1
-        cameras.append(CameraFootage(name if names[name] == 1 else f"{name} ({names[name]})", _trips(files)))
-    return sorted(cameras, key=lambda camera: camera.name)
+    for path in sorted(recordings, key=lambda path: _order(listings[path])):
+        recording, listing = recordings[path], listings[path]
+        size = recording.info.width, recording.info.height
+        groups[listing.camera, listing.vehicle, size, recording.camera].append((recording, listing))
+    return [CameraFootage(_trips(files)) for files in groups.values()]
 
 
 def each_alone(recordings: Iterable[Recording]) -> list[CameraFootage]:
     """Take each recording for a camera and a trip of its own."""
-    return [CameraFootage(each.source.path, (Trip((each,), None),)) for each in recordings]
+    return [CameraFootage((Trip((each,)),)) for each in recordings]
 
 
-def _pattern(video: str) -> str:
-    folder, name = posixpath.split(video)
-    stem, extension = posixpath.splitext(name)
-    return posixpath.join(folder, _NUMBER.sub(lambda number: number[1] or "*", stem) + extension)
-
-
-def _order(timeline: Timeline) -> tuple[bool, float, str]:
+def _order(listing: Listing) -> tuple[bool, float, tuple[str, int], str]:
     """Numbers in names are padded, so that `9.mp4` comes before `10.mp4`."""
-    name = re.sub(r"\d+", lambda number: number[0].zfill(20), timeline.video)
-    return (True, timeline.started_at.timestamp(), name) if timeline.started_at else (False, 0, name)
+    name = re.sub(r"\d+", lambda number: number[0].zfill(20), listing.video)
+    moment_s = clock_s(listing.started_at, "UTC") if listing.started_at else 0
+    return listing.started_at is not None, moment_s, listing.chapter or ("", 0), name
 
 
-def _trips(files: Sequence[tuple[Recording, Timeline]]) -> tuple[Trip, ...]:
+def _trips(files: Sequence[tuple[Recording, Listing]]) -> tuple[Trip, ...]:
     """A file without a start time is a trip of its own, since nothing says that the same person still drives."""
-    runs: list[list[tuple[Recording, Timeline]]] = []
-    for recording, timeline in files:
-        if not (runs and _continues(*runs[-1][-1], timeline)):
+    runs: list[list[tuple[Recording, Listing, float]]] = []
+    ahead_s = 0.0
+    for recording, listing in files:
+        overlap_s, skip_s = _overlap_s(*runs[-1][-1][:2], listing) if runs else None, 0.0
+        if overlap_s is None or abs(overlap_s) > LONGEST_GAP_S or overlap_s >= recording.info.duration_s + 1:
             runs.append([])
-        runs[-1].append((recording, timeline))
-    return tuple(Trip(tuple(recording for recording, _ in run), run[0][1].performer) for run in runs)
+            ahead_s = 0.0
+        else:
+            # What rounding hides at one joint adds up, and shows at a later one.
+            is_exact = any(each.started_at and each.started_at.microsecond for each in (runs[-1][-1][1], listing))
+            slack_s = EXACT_SLACK_S if is_exact else WHOLE_SECONDS_SLACK_S
+            ahead_s += overlap_s
+            if abs(ahead_s) >= slack_s:
+                skip_s, ahead_s = round(max(ahead_s, 0), 6), 0.0
+            if skip_s >= recording.info.duration_s:
+                runs.append([])
+                skip_s = 0.0
+        runs[-1].append((recording, listing, skip_s))
+    return tuple(
+        Trip(tuple(each[0] for each in run), run[0][1].performer, tuple(each[2] for each in run)) for run in runs
+    )
 
 
-def _continues(recording: Recording, before: Timeline, after: Timeline) -> bool:
-    if not (before.started_at and after.started_at) or before.performer != after.performer:
-        return False
-    return abs((after.started_at - before.started_at).total_seconds() - recording.info.duration_s) <= LONGEST_GAP_S
+def _overlap_s(recording: Recording, before: Listing, after: Listing) -> float | None:
+    """Return by how much a file starts before the end of the one before, or None if it cannot continue it."""
+    if before.performer != after.performer:
+        return None
+    if before.chapter and after.chapter == (before.chapter[0], before.chapter[1] + 1):
+        return 0.0
+    if not (before.started_at and after.started_at) or before.started_at == after.started_at:
+        return None
+    return recording.info.duration_s - (clock_s(after.started_at, "UTC") - clock_s(before.started_at, "UTC"))

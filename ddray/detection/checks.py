@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -227,9 +226,9 @@ def _read_views(
     def sound() -> list[Recording]:
         return [recording for path, recording in paths.items() if path in inventory.recordings]
 
-    finished = cache(job.store.finished)
-    stored = [(recording, finished(*watcher.folder(recording))) for recording in sound()]
-    pending = [chunk for recording, names in stored for chunk in recording.chunks if chunk.file_name not in names]
+    files = [(chunk, watcher.view_file(chunk)) for recording in sound() for chunk in recording.chunks]
+    present = job.store.present({file for _, file in files})
+    pending = [chunk for chunk, file in files if file not in present]
     work_on_chunks(job, inventory, "Watching the cabin", watcher, pending)
     types = Recording, CabinView
     stage = Stage("Checking cameras", "recording", watcher.view_of, types, lambda r: len(r.chunks) / CHUNKS_PER_TASK)

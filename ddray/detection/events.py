@@ -1,13 +1,16 @@
-"""What detection finds in one recording."""
+"""What detection finds in a recording or a trip."""
 
-from dataclasses import dataclass
-from datetime import datetime
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pyarrow as pa
 
 from ddray.arrays import FloatArray
 from ddray.runtime.columns import FloatRows, Floats
+
+SAME_TIME_S = 1e-5
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,18 +28,33 @@ class Event:
         return self.end_s - self.start_s
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """A recording's events, which follow each other from its start to its end."""
+def within(events: Iterable[Event], start_s: float, end_s: float, shift_s: float = 0) -> list[Event]:
+    """Return the parts of `events` that lie in a stretch of time, moved by `shift_s`."""
+    parts = ((each, max(each.start_s, start_s), min(each.end_s, end_s)) for each in events)
+    return [
+        replace(event, start_s=round(first_s + shift_s, 6), end_s=round(last_s + shift_s, 6))
+        for event, first_s, last_s in parts
+        if last_s - first_s > SAME_TIME_S
+    ]
 
-    video: str
-    performer: str | None
-    started_at: datetime | None
-    events: list[Event]
 
-    @property
-    def duration_s(self) -> float:
-        return self.events[-1].end_s
+def end_to_end(parts: Iterable[Sequence[Event]], cuts_s: Iterable[float] = ()) -> list[Event]:
+    """Return the events of all parts. Like ones become one where parts meet, and at the times `cuts_s`."""
+    events: list[Event] = []
+    cuts = {round(cut_s, 4) for cut_s in cuts_s}
+    for part in parts:
+        for number, event in enumerate(part):
+            last = events[-1] if events and (number == 0 or round(event.start_s, 4) in cuts) else None
+            if last and (last.action, last.note) == (event.action, event.note) and event.start_s - last.end_s < 1e-3:
+                events[-1] = replace(last, end_s=event.end_s, confidence=_mean_confidence(last, event))
+            else:
+                events.append(event)
+    return events
+
+
+def _mean_confidence(*events: Event) -> float | None:
+    known = [(event.confidence, event.duration_s) for event in events if event.confidence is not None]
+    return round(sum(value * s for value, s in known) / sum(s for _, s in known), 4) if known else None
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,20 @@ class Windows:
     starts_s: Floats
     ends_s: Floats
     probabilities: FloatRows
+
+    @classmethod
+    def joined(cls, parts: Sequence[Windows]) -> Windows:
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join(getattr(self, each.name).tobytes() for each in fields(self))).hexdigest()
+
+    def within(self, start_s: float, end_s: float, shift_s: float) -> Windows:
+        """Return the parts that lie in a stretch of time, moved by `shift_s`."""
+        starts_s, ends_s = np.maximum(self.starts_s, start_s), np.minimum(self.ends_s, end_s)
+        inside = ends_s - starts_s > SAME_TIME_S
+        starts_s, ends_s = ((times_s[inside] + shift_s).round(6) for times_s in (starts_s, ends_s))
+        return Windows(starts_s, ends_s, self.probabilities[inside])
 
 
 def rows_column(rows: FloatArray) -> pa.Array:

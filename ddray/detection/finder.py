@@ -1,24 +1,26 @@
-"""The events of long recordings: chunks are classified across the workers, then each recording is read as a whole."""
+"""The events of trips: chunks are classified across the workers, then each trip is read as a whole."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from ddray.arrays import FloatArray
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
+from ddray.detection.actions import ActionRules
 from ddray.detection.cameras import CameraFootage, Trip, each_alone
-from ddray.detection.checks import OTHER_WAY, check_cabins, hide_steps, overlaid, unjudged_in
-from ddray.detection.events import Event, Windows
+from ddray.detection.checks import OTHER_WAY, CabinCheck, check_cabins, hide_steps, overlaid, unjudged_in
+from ddray.detection.events import Event, Windows, end_to_end, within
 from ddray.detection.health import VideoHealth
 from ddray.detection.judgement import Judge, Normality, Steps, is_never_normal, with_notes
-from ddray.detection.labels import label_named, normal_label, sounds_normal
+from ddray.detection.labels import label_named, normal_labels, sounds_normal
 from ddray.detection.movements import find_movements
 from ddray.detection.rules import segment_events
 from ddray.detection.smoothing import blended, min_confidence, reweighted, share_weights, window_events
+from ddray.detection.trip_steps import PlacedChunk, across_cuts, placed_chunks, stored_steps
 from ddray.detection.windows import WindowPlan, classify_windows
 from ddray.errors import InputError
 from ddray.extractors.inventory import Inventory
@@ -27,9 +29,8 @@ from ddray.models.saved import ModelInfo, TrainedModel
 from ddray.runtime.job import Job
 from ddray.runtime.stage import Failed, Stage
 from ddray.settings import DetectSettings, Rule
-from ddray.store.files import read_table
-from ddray.store.recording import Recording, Span
-from ddray.store.store import Store, read_all
+from ddray.store.recording import Span
+from ddray.store.store import Store
 
 CHUNKS_PER_TASK = 500
 EARLIER_TRIPS = 5
@@ -40,27 +41,38 @@ CONTEXT_S = 10.0
 
 @dataclass(frozen=True)
 class Found:
+    """In the time of a trip."""
+
     windows: Windows
     events: list[Event]
 
 
 @dataclass(frozen=True)
-class JudgedSpan:
-    span: Span
-    normality: Normality
+class FoundTrip:
+    trip: Trip
+    """Its recordings are as they were read: perhaps turned, mirrored or in part."""
+    found: Found
+    health: list[VideoHealth]
+
+
+@dataclass(frozen=True)
+class TripToRead:
+    trip: Trip
+    unjudged: list[Event] = field(default_factory=list)
+    """The time that the model is not asked about, and that teaches nothing of normal driving."""
+    normality: Normality = field(default_factory=Normality)
 
 
 def find_events(
-    job: Job, inventory: Inventory, model: TrainedModel, cameras: Sequence[CameraFootage]
-) -> Iterator[tuple[str, Found, VideoHealth]]:
-    """Yield the probabilities, events and health of one recording at a time, once all have been classified.
+    job: Job, inventory: Inventory, model: TrainedModel, cameras: Sequence[CameraFootage], wanted: Collection[str]
+) -> Iterator[FoundTrip]:
+    """Yield each trip that has a `wanted` path, once all have been classified. The others help to tell what is normal.
 
-    `cameras` may hold further recordings, which only help to tell what is normal.
+    A recording that fails moves to the inventory's failures, and cuts its trip in two.
     """
     finder = EventFinder.make(model, job.settings.detect)
-    if model.experiment.classifies_movements:
-        return _in_movements(job, inventory, model, finder, cameras)
-    return _in_windows(job, inventory, model, finder, cameras)
+    find = _in_movements if model.experiment.classifies_movements else _in_windows
+    return find(job, inventory, model, finder, cameras, wanted)
 
 
 def events_around(job: Job, inventory: Inventory, model: TrainedModel, span: Span) -> list[Event]:
@@ -71,27 +83,57 @@ def events_around(job: Job, inventory: Inventory, model: TrainedModel, span: Spa
     recording = span.recording
     around = recording.span(max(0.0, span.start_s - CONTEXT_S), span.end_s + CONTEXT_S)
     if model.experiment.classifies_movements or len(around.chunks) == len(recording.chunks):
-        found = find_events(job, inventory, model, each_alone([recording]))
-        return [event for _, own, _ in found for event in own.events]
+        trips = find_events(job, inventory, model, each_alone([recording]), [recording.source.path])
+        return [event for each in trips for event in each.found.events]
     plan = WindowPlan.make(model, job.settings.detect)
     classify_windows(job, inventory, plan, [around])
     if inventory.failures:
         return []
-    unjudged = {recording.source.path: unjudged_in(job, inventory, model, around)}
-    finder = replace(EventFinder.make(model, job.settings.detect), unjudged=unjudged)
-    normality = finder.judge.normality(Steps.from_table(finder.stored_steps(job.store, plan, [around])))
-    return finder.in_stored_steps(job.store, plan, JudgedSpan(around, normality)).events
+    reader = TripReader(job.store, plan, EventFinder.make(model, job.settings.detect))
+    chunks = [PlacedChunk(chunk, 0, chunk.start_s, chunk.end_s) for chunk in around.chunks]
+    unjudged = unjudged_in(job, inventory, model, around)
+    return reader.found_in(chunks, unjudged, reader.normality_in(chunks, unjudged)).events
+
+
+@dataclass
+class TripReader:
+    store: Store
+    plan: WindowPlan
+    finder: EventFinder
+
+    @cached_property
+    def _model(self) -> TrainedModel:
+        return TrainedModel.load(*self.plan.model_paths)
+
+    def normality(self, task: TripToRead) -> Normality:
+        return self.normality_in(placed_chunks(task.trip), task.unjudged)
+
+    def found(self, task: TripToRead) -> Found:
+        return self.found_in(placed_chunks(task.trip), task.unjudged, task.normality)
+
+    def normality_in(self, chunks: Sequence[PlacedChunk], unjudged: Sequence[Event]) -> Normality:
+        steps = hide_steps(stored_steps(self.store, self.plan, chunks), unjudged)
+        return self.finder.judge.normality(Steps.from_table(steps))
+
+    def found_in(self, chunks: Sequence[PlacedChunk], unjudged: Sequence[Event], normality: Normality) -> Found:
+        steps = stored_steps(self.store, self.plan, chunks)
+        if len(chunks) > 1:
+            steps = across_cuts(self.store, self.plan, self._model, chunks, steps)
+        found = self.finder.in_steps(hide_steps(steps, unjudged), normality)
+        return replace(found, events=overlaid(found.events, unjudged, sliver_s=self.plan.step_s))
 
 
 def _in_windows(
-    job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder, cameras: Sequence[CameraFootage]
-) -> Iterator[tuple[str, Found, VideoHealth]]:
-    plan, wanted = WindowPlan.make(model, job.settings.detect), set(inventory.recordings)
-    by_camera = [list(_histories(camera, wanted)) for camera in cameras]
-    histories = [history for own in by_camera for history in own]
-    trips = {id(trip): trip for history in histories for trip in history}
-    read = {each.source.path: each for trip in trips.values() for each in trip.recordings}
-    inventory = replace(inventory, recordings=read)
+    job: Job,
+    inventory: Inventory,
+    model: TrainedModel,
+    finder: EventFinder,
+    cameras: Sequence[CameraFootage],
+    wanted: Collection[str],
+) -> Iterator[FoundTrip]:
+    plan = WindowPlan.make(model, job.settings.detect)
+    needed = (trip for camera in cameras for history in _histories(camera.trips, wanted) for trip in history)
+    inventory.recordings = {each.source.path: each for trip in needed for each in trip.recordings}
     checks = check_cabins(
         job,
         inventory,
@@ -99,78 +141,97 @@ def _in_windows(
         model,
         lambda some: classify_windows(job, inventory, plan, [each.span() for each in some]),
     )
-    finder = replace(finder, unjudged={path: check.unjudged for path, check in checks.items() if check.unjudged})
+    by_camera = [[part for trip in each.trips for part in trip.parts_among(inventory.recordings)] for each in cameras]
+    tasks = {id(trip): TripToRead(trip, _unjudged(trip, checks)) for trips in by_camera for trip in trips}
 
-    learned = _learn_normalities(job, inventory, plan, finder, trips)
-    judged = []
-    for of_camera in by_camera:
-        normalities = {id(trip): learned.get(id(trip), Normality()) for history in of_camera for trip in history}
-        never_normal = is_never_normal(list(normalities.values()))
-        for history in of_camera:
-            *earlier, own = (normalities[id(trip)] for trip in history)
-            own = replace(finder.judge.after(own, earlier), is_never_normal=never_normal)
-            for path in (each.source.path for each in history[-1].recordings):
-                if path in wanted and path in read:
-                    is_other_way = OTHER_WAY in checks[path].findings
-                    judged.append(JudgedSpan(read[path].span(), replace(own, is_other_way=is_other_way)))
-    work = partial(finder.in_stored_steps, job.store, plan)
-    stage = Stage("Finding events", "recording", work, (JudgedSpan, Found), lambda each: _cost([each.span.recording]))
-    for each, outcome in job.map(stage, judged):
-        path = each.span.recording.source.path
-        if isinstance(outcome, Failed):
-            inventory.fail(path, outcome.reason)
-        else:
-            yield path, outcome, VideoHealth.of(outcome.events, checks[path])
+    def read[Result](
+        name: str, work: Callable[[TripToRead], Result], result: type[Result], some: Sequence[TripToRead]
+    ) -> Iterator[tuple[Trip, Result]]:
+        for task, outcome in job.map(Stage(name, "trip", work, (TripToRead, result), _cost), some):
+            if isinstance(outcome, Failed):
+                for recording in task.trip.recordings:
+                    inventory.fail(recording.source.path, outcome.reason)
+            else:
+                yield task.trip, outcome
+
+    reader = TripReader(job.store, plan, finder)
+    learning = read("Learning normal driving", reader.normality, Normality, list(tasks.values()))
+    learned, judged = {id(trip): normality for trip, normality in learning}, []
+    for trips in ([trip for trip in own if id(trip) in learned] for own in by_camera):
+        never_normal = is_never_normal([learned[id(trip)] for trip in trips])
+        for *earlier, trip in _histories(trips, wanted):
+            normality = replace(
+                finder.judge.after(learned[id(trip)], [learned[id(each)] for each in earlier]),
+                is_never_normal=never_normal,
+                is_other_way=OTHER_WAY in checks[trip.recordings[0].source.path].findings,
+            )
+            judged.append(replace(tasks[id(trip)], normality=normality))
+    for trip, found in read("Finding events", reader.found, Found, judged):
+        yield _with_health(trip, found, checks)
 
 
-def _histories(camera: CameraFootage, wanted: set[str]) -> Iterator[list[Trip]]:
-    """Yield each trip that has a wanted recording, after the earlier ones that help it."""
+def _histories(trips: Sequence[Trip], wanted: Collection[str]) -> Iterator[list[Trip]]:
+    """Yield each trip of a camera that has a wanted recording, after the earlier ones that help it."""
     by_performer: dict[str | None, list[Trip]] = defaultdict(list)
-    for trip in camera.trips:
+    for trip in trips:
         by_performer[trip.performer].append(trip)
         if any(recording.source.path in wanted for recording in trip.recordings):
             yield by_performer[trip.performer][-1 - EARLIER_TRIPS :]
 
 
-def _learn_normalities(
-    job: Job, inventory: Inventory, plan: WindowPlan, finder: EventFinder, trips: Mapping[int, Trip]
-) -> dict[int, Normality]:
-    """Return what each trip's own steps show, under the keys of `trips`. Failed recordings are left out."""
-    readable = {}
-    for key, trip in trips.items():
-        if recordings := tuple(filter(None, (inventory.recordings.get(each.source.path) for each in trip.recordings))):
-            readable[key] = replace(trip, recordings=recordings)
-    keys, learned = {id(trip): key for key, trip in readable.items()}, {}
-    work = partial(finder.normality_of, job.store, plan)
-    stage = Stage("Learning normal driving", "trip", work, (Trip, Normality), lambda trip: _cost(trip.recordings))
-    for trip, outcome in job.map(stage, list(readable.values())):
-        if isinstance(outcome, Failed):
-            for recording in trip.recordings:
-                inventory.fail(recording.source.path, outcome.reason)
-        else:
-            learned[keys[id(trip)]] = outcome
-    return learned
+def _unjudged(trip: Trip, checks: Mapping[str, CabinCheck]) -> list[Event]:
+    return _in_trip(trip, [checks[each.source.path].unjudged for each in trip.recordings])
 
 
-def _cost(recordings: Sequence[Recording]) -> float:
-    return sum(len(recording.info.chunk_first_frames) for recording in recordings) / CHUNKS_PER_TASK
+def _in_trip(trip: Trip, events: Sequence[Sequence[Event]]) -> list[Event]:
+    """Return the events of each of its recordings in the trip's time."""
+    edges_s = trip.edges_s
+    return end_to_end(
+        within(own, edges_s[n] - offset_s, edges_s[n + 1] - offset_s, offset_s)
+        for n, (own, offset_s) in enumerate(zip(events, trip.offsets_s, strict=True))
+    )
+
+
+def _with_health(trip: Trip, found: Found, checks: Mapping[str, CabinCheck]) -> FoundTrip:
+    edges_s = trip.edges_s
+    health = [
+        VideoHealth.of(within(found.events, edges_s[n], edges_s[n + 1], -offset_s), checks[recording.source.path])
+        for n, (recording, offset_s) in enumerate(zip(trip.recordings, trip.offsets_s, strict=True))
+    ]
+    return FoundTrip(trip, found, health)
+
+
+def _cost(task: TripToRead) -> float:
+    return sum(len(recording.info.chunk_first_frames) for recording in task.trip.recordings) / CHUNKS_PER_TASK
 
 
 def _in_movements(
-    job: Job, inventory: Inventory, model: TrainedModel, finder: EventFinder, cameras: Sequence[CameraFootage]
-) -> Iterator[tuple[str, Found, VideoHealth]]:
+    job: Job,
+    inventory: Inventory,
+    model: TrainedModel,
+    finder: EventFinder,
+    cameras: Sequence[CameraFootage],
+    wanted: Collection[str],
+) -> Iterator[FoundTrip]:
+    trips = [history[-1] for camera in cameras for history in _histories(camera.trips, wanted)]
+    inventory.recordings = {each.source.path: each for trip in trips for each in trip.recordings}
     checks = check_cabins(job, inventory, cameras, model, lambda _: None)
     spans = find_movements(job, inventory)
-    opinions = classify_spans(job, inventory, model, [span for own in spans.values() for span in own])
-    probabilities = np.array([each.probabilities for each in opinions], np.float32).reshape(-1, len(model.info.labels))
-    first = 0
-    for path, own in spans.items():
-        rows, first = probabilities[first : first + len(own)], first + len(own)
-        if path in inventory.recordings:
-            segments = Windows(np.array([span.start_s for span in own]), np.array([span.end_s for span in own]), rows)
-            found = finder.in_segments(segments, inventory.recordings[path].info.duration_s)
-            events = overlaid(found.events, checks[path].unjudged, sliver_s=0)
-            yield path, replace(found, events=events), VideoHealth.of(events, checks[path])
+    opinions = iter(classify_spans(job, inventory, model, [span for own in spans.values() for span in own]))
+    segments = {
+        path: Windows(
+            np.array([span.start_s for span in own]),
+            np.array([span.end_s for span in own]),
+            np.array([next(opinions).probabilities for _ in own], np.float32).reshape(-1, len(finder.labels)),
+        )
+        for path, own in spans.items()
+    }
+    for trip in (part for whole in trips for part in whole.parts_among(inventory.recordings)):
+        parts = zip(trip.recordings, trip.skips_s, trip.offsets_s, strict=True)
+        own = [segments[each.source.path].within(skip_s, np.inf, offset_s) for each, skip_s, offset_s in parts]
+        found = finder.in_segments(Windows.joined(own), trip.edges_s[-1])
+        events = overlaid(found.events, _unjudged(trip, checks), sliver_s=0)
+        yield _with_health(trip, replace(found, events=end_to_end([events], trip.edges_s)), checks)
 
 
 @dataclass(frozen=True)
@@ -181,8 +242,7 @@ class EventFinder:
     rules: list[Rule]
     still_action: str
     judge: Judge
-    unjudged: Mapping[str, Sequence[Event]] = field(default_factory=dict)
-    """By path, the time that the model is not asked about, and that teaches nothing of normal driving."""
+    actions: ActionRules
 
     @classmethod
     def make(cls, model: TrainedModel, settings: DetectSettings) -> EventFinder:
@@ -194,28 +254,13 @@ class EventFinder:
                 f"and this one is {info.experiment}. Remove them."
             )
         rules = [_in_own_labels(rule, info.labels) for rule in settings.rules]
-        still_action = normal_label(info.labels, settings.normal) if settings.still_is_normal else UNCERTAIN
         # `render` also takes a model that has no label of normal driving.
-        has_normal = settings.normal or sum(map(sounds_normal, info.labels)) == 1
-        judge = Judge.make(model, normal_label(info.labels, settings.normal) if has_normal else None)
-        return cls(info.labels, settings, _label_weights(info, settings), rules, still_action, judge)
-
-    def stored_steps(self, store: Store, plan: WindowPlan, spans: Sequence[Span]) -> pa.Table:
-        chunks = [chunk for span in spans for chunk in span.chunks]
-        tables = read_all(read_table, [store.file(*plan.folder(each.recording), each.file_name) for each in chunks])
-        return pa.concat_tables(
-            hide_steps(steps, self.unjudged.get(chunk.recording.source.path, ()))
-            for chunk, steps in zip(chunks, tables, strict=True)
-        )
-
-    def normality_of(self, store: Store, plan: WindowPlan, trip: Trip) -> Normality:
-        spans = [recording.span() for recording in trip.recordings]
-        return self.judge.normality(Steps.from_table(self.stored_steps(store, plan, spans)))
-
-    def in_stored_steps(self, store: Store, plan: WindowPlan, judged: JudgedSpan) -> Found:
-        found = self.in_steps(self.stored_steps(store, plan, [judged.span]), judged.normality)
-        unjudged = self.unjudged.get(judged.span.recording.source.path, ())
-        return replace(found, events=overlaid(found.events, unjudged, sliver_s=plan.step_s))
+        needs_normal = settings.normal or settings.still_is_normal or sum(map(sounds_normal, info.labels)) == 1
+        normals = normal_labels(info.labels, settings.normal) if needs_normal else []
+        still_action = normals[0] if settings.still_is_normal else UNCERTAIN
+        judge = Judge.make(model, normals[0] if normals else None)
+        actions = ActionRules.make([*info.labels, *(rule.action for rule in rules)], normals, settings.actions)
+        return cls(info.labels, settings, _label_weights(info, settings), rules, still_action, judge, actions)
 
     def in_steps(self, steps: pa.Table, normality: Normality) -> Found:
         verdicts = self.judge.verdicts(Steps.from_table(steps), normality)
@@ -224,19 +269,20 @@ class EventFinder:
         probabilities[verdicts.is_uncertain] = 1 / len(self.labels)
         windows = Windows(steps["start_s"].to_numpy(), steps["end_s"].to_numpy(), probabilities)
         events = window_events(windows, self.labels, self.settings, verdicts.is_uncertain)
-        return Found(windows, with_notes(events, windows.starts_s, verdicts.notes))
+        return Found(windows, self.actions.applied(with_notes(events, windows.starts_s, verdicts.notes)))
 
     def in_segments(self, segments: Windows, duration_s: float) -> Found:
         windows = Windows(segments.starts_s, segments.ends_s, reweighted(segments.probabilities, self.weights))
         least = min_confidence(self.settings, len(self.labels))
-        return Found(windows, segment_events(windows, self.labels, least, self.rules, self.still_action, duration_s))
+        events = segment_events(windows, self.labels, least, self.rules, self.still_action, duration_s)
+        return Found(windows, self.actions.applied(events))
 
 
 def _label_weights(info: ModelInfo, settings: DetectSettings) -> FloatArray:
     count = len(info.labels)
     if settings.normal_share is None:
         return np.ones(count)
-    normal = info.labels.index(normal_label(info.labels, settings.normal))
+    normal = info.labels.index(normal_labels(info.labels, settings.normal)[0])
     return share_weights(info.label_shares or [1 / count] * count, normal, settings.normal_share)
 
 

@@ -1,85 +1,56 @@
-"""The result of one detection, and its folder."""
+"""A history as people read it: its tables, and the files of its folder, which are written anew from it."""
 
+import hashlib
 import json
-import posixpath
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pyarrow as pa
-from pydantic import BaseModel
+import pyarrow.compute as pc
 
 from ddray import storage
 from ddray.datasets.dataset import Failure
-from ddray.detection.events import Event, Timeline, Windows, rows_column
-from ddray.detection.health import VideoHealth
-from ddray.errors import DamagedFileError
-from ddray.extractors.plan import FeatureOrigin
-from ddray.storage.csv_output import csv_bytes
-from ddray.storage.output import Output, Replacement
-from ddray.store.files import FolderKind, read_table, write_json, write_table
-from ddray.wording import some_of
-
-DETECTION = FolderKind("detection", version=1)
-PAGE = "timeline.html"
-PROBABILITIES = "probabilities"
-EVENTS = pa.schema(
-    [
-        ("video", pa.string()),
-        ("start_s", pa.float64()),
-        ("end_s", pa.float64()),
-        ("action", pa.string()),
-        ("confidence", pa.float64()),
-        ("performer", pa.string()),
-        ("started_at", pa.string()),  # as text, since each recording may have its own time zone
-        ("ended_at", pa.string()),
-        ("note", pa.string()),
-    ]
+from ddray.detection.entered import with_added_columns, with_entries
+from ddray.detection.events import Windows, rows_column
+from ddray.detection.health import cameras_table
+from ddray.detection.history import DetectionInfo, History
+from ddray.detection.ledger import (
+    DETECTION,
+    HISTORY,
+    Generation,
+    Overtaken,
+    existing_history,
+    next_generation,
+    probabilities_file,
 )
-_PLAIN_FILES = ("events.csv", "videos.csv", "performers.csv", "cameras.csv", "scores.json", PAGE)
-DETECTION_FILES = (*_PLAIN_FILES, "events.parquet", DETECTION.marker_name)
-_OWN_FILE = re.compile(r"[0-9a-f]{24}\.parquet")
+from ddray.detection.scores import EventScores
+from ddray.detection.summary import events_table, ranking, trips_table, videos_table
+from ddray.errors import InputError
+from ddray.storage.csv_output import table_bytes
+from ddray.store.files import write_json, write_table
+
+log = logging.getLogger(__name__)
+
+PAGE, SCORES, EDITED = "timeline.html", "scores.json", "edited"
+TABLES = ("events", "videos", "trips", "performers", "vehicles", "cameras")
+DETECTION_FILES = (*(f"{name}.csv" for name in TABLES), SCORES, PAGE, "events.parquet", DETECTION.marker_name)
+_PLAIN, _WITH_ENTRIES = "plain", "with entries"
+_RECORD = f"{HISTORY}/written.json"
+"""The hash of each table as it was last written, and of the one before, in case the job was killed between."""
 
 
-class EventScores(BaseModel):
-    """Each ratio is None when there was nothing to divide by."""
+@dataclass(frozen=True)
+class News:
+    """What one run did, by the names of videos."""
 
-    labelled_s: float
-    normal_s: float
-    frame_accuracy: float | None
-    true_events: int
-    event_precision: float | None
-    event_recall: float | None
-    event_f1: float | None
-    false_alarms: int
-    false_alarms_per_hour: float | None
-    overlap_score: float | None
-
-
-class DetectionInfo(BaseModel):
-    key: str
-    """Made from the model and the settings, but not the videos, so that a folder may grow."""
-    model: str
-    experiment: str
-    labels: list[str]
-    normal: str
-    distractions: list[str]
-    input: str
-    settings: dict[str, Any]
-    scores: EventScores | None
-    failures: list[Failure]
-    notes: list[str]
-    video_keys: dict[str, str]
-    """Each changes with what its video holds, and names the video's file of probabilities."""
-    truth_keys: dict[str, str] = {}
-    """Of the true spans of each video that was scored."""
-    content_ids: dict[str, str] = {}
-    origins: dict[str, FeatureOrigin] = {}
-    """With `content_ids`, tells why a video's key has changed. ddray 0.1 recorded neither."""
-    health: dict[str, VideoHealth] = {}
+    added: list[str] = field(default_factory=list)
+    redone: list[str] = field(default_factory=list)
+    """They had changed, or were scored with another model or setting."""
+    incomplete: list[str] = field(default_factory=list)
+    road_facing: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -88,8 +59,21 @@ class Detection:
     info: DetectionInfo
     events: pa.Table
     videos: pa.Table
+    trips: pa.Table
     performers: pa.Table
+    vehicles: pa.Table
+    """Like `performers`, worst first."""
     cameras: pa.Table
+    history: History = field(repr=False)
+    news: News = field(default_factory=News)
+
+    @classmethod
+    def of(cls, path: str, history: History, news: News | None = None) -> Detection:
+        assert history.info
+        videos, distractions = videos_table(history), history.info.distractions
+        performers, vehicles = (ranking(videos, by, distractions) for by in ("performer", "vehicle"))
+        tables = events_table(history), videos, trips_table(videos, distractions), performers, vehicles
+        return cls(path, history.info, *tables, cameras_table(history.videos), history, news or News())
 
     @property
     def scores(self) -> EventScores | None:
@@ -104,100 +88,94 @@ class Detection:
         return storage.join(self.path, PAGE)
 
 
-def events_table(timelines: Iterable[Timeline]) -> pa.Table:
-    batches = [pa.RecordBatch.from_pylist(list(_event_rows(timeline)), EVENTS) for timeline in timelines]
-    return pa.Table.from_batches(batches, EVENTS).combine_chunks()
-
-
-def earlier_results(out: Output, now: DetectionInfo) -> dict[str, tuple[list[Event], VideoHealth]]:
-    """Return the events and health that `out` holds, by video. Raise if adding to it would lose any, or its scores."""
-    folder = out.path
-    if out.overwrite or DETECTION.read(folder) is None:
-        return {}
-    info = DETECTION.open(folder, DetectionInfo)
-    earlier = info.video_keys
-    if lost := [video for video, known in earlier.items() if now.video_keys.get(video) != known]:
-        out.refuse_to_replace(_how_they_differ(lost, info, now))
-    if info.scores and (
-        rescored := [each for each in earlier if now.truth_keys.get(each) != info.truth_keys.get(each)]
-    ):
-        out.refuse_to_replace(f"scores against other true spans of {some_of(rescored)} than this --truth gives")
-    try:
-        table = read_table(storage.join(folder, "events.parquet"))
-    except DamagedFileError, FileNotFoundError:
-        return {}
-    present = _probability_files(folder)
-    events = defaultdict(list)
-    names = [name for name in (*EVENTS.names[:5], "note") if name in table.column_names]
-    for video, *fields in _rows(table.select(names)):
-        if video in earlier and f"{earlier[video]}.parquet" in present:
-            events[video].append(Event(*fields))
-    return {video: (own, info.health.get(video) or VideoHealth.of(own)) for video, own in events.items()}
-
-
-def _how_they_differ(videos: Sequence[str], before: DetectionInfo, now: DetectionInfo) -> str:
-    if gone := [video for video in videos if video not in now.video_keys]:
-        return f"the events of videos that failed or are not in this input: {some_of(gone)}"
-    if changed := [video for video in videos if before.content_ids.get(video) not in (None, now.content_ids[video])]:
-        return f"the events of videos that have changed: {some_of(changed)}"
-    for feature, origin in before.origins.items():
-        if change := origin.change_to(now.origins.get(feature)):
-            return f"events that were found with another {feature} feature: {change}"
-    causes = "camera or extraction settings, performers or start times"
-    causes += "" if before.content_ids else ", another precision or network, or other content"
-    return f"events of {some_of(videos)} that were found with other {causes}"
-
-
-def write_probabilities(new: Replacement, video: str, video_key: str, windows: Windows, labels: list[str]) -> None:
+def write_probabilities(folder: str, video: str, key: str, windows: Windows, labels: list[str]) -> None:
     columns = {
         "video": pa.repeat(video, len(windows.starts_s)),
         "start_s": windows.starts_s,
         "end_s": windows.ends_s,
         "probabilities": rows_column(windows.probabilities),
     }
-    table = pa.table(columns, metadata={"labels": json.dumps(labels)})
-    write_table(new.file(PROBABILITIES, f"{video_key}.parquet"), table)
+    write_table(probabilities_file(folder, key), pa.table(columns, metadata={"labels": json.dumps(labels)}))
 
 
-def write_detection(new: Replacement, detection: Detection, page: str) -> None:
-    folder, events = detection.path, detection.events
-    write_table(new.file("events.parquet"), events)
-    given = [name for name in EVENTS.names[5:] if events[name].null_count < len(events)]
-    tables = {
-        "events": events.select([*EVENTS.names[:5], *given]),
-        "videos": detection.videos,
-        "performers": detection.performers,
-        "cameras": detection.cameras,
-    }
-    for name, table in tables.items():
-        storage.write_bytes(new.file(f"{name}.csv"), csv_bytes(table.column_names, _rows(table)))
+def save(new: Generation, history: History, page: Callable[[Detection], str], news: News | None = None) -> Detection:
+    """Commit a history together with the files that show it. Raise `Overtaken` if another job has saved one since."""
+    detection = Detection.of(new.folder, history, news)
+    _write_tables(new, detection)
+    write_table(new.file("events.parquet"), detection.events)
     if detection.scores:
-        write_json(new.file("scores.json"), detection.scores.model_dump())
-    storage.write_bytes(new.file(PAGE), page.encode())
-    unused = _probability_files(folder) - {f"{key}.parquet" for key in detection.info.video_keys.values()}
-    new.obsolete = {
-        storage.join(folder, "scores.json"),
-        *(storage.join(folder, PROBABILITIES, name) for name in unused),
-    }
+        write_json(new.file(SCORES), detection.scores.model_dump())
+    storage.write_bytes(new.file(PAGE), page(detection).encode())
     DETECTION.write_marker(new.file(DETECTION.marker_name), detection.info.model_dump())
+    detection = replace(detection, history=new.commit(history))
+    if not detection.scores:
+        storage.remove(storage.join(new.folder, SCORES))
+    return detection
 
 
-def _probability_files(folder: str) -> set[str]:
-    names = (posixpath.basename(file.path) for file in storage.list_files(storage.join(folder, PROBABILITIES)))
-    return set(filter(_OWN_FILE.fullmatch, names))
+def revise(
+    folder: str, page: Callable[[Detection], str], change: Callable[[History], History] = lambda history: history
+) -> Detection:
+    """Save a change to a folder's history, whatever other jobs save meanwhile, and write its files anew."""
+    while True:
+        before = existing_history(folder)
+        with suppress(Overtaken), next_generation(folder, before) as new:
+            return save(new, change(before), page)
 
 
-def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
-    for batch in table.to_batches(4096):
-        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+def _write_tables(new: Generation, detection: Detection) -> None:
+    """A file that ddray did not write as it stands is first copied to `edited`."""
+    written, record = _read_record(storage.join(detection.path, _RECORD)), new.file(_RECORD)
+    for name, table in _tables(detection):
+        path, known = storage.join(detection.path, f"{name}.csv"), dict[str, str]()
+        shown = _shown(name, table, detection.info)
+        if storage.exists(path):
+            content = storage.read_bytes(path)
+            kind = written.get(name, {}).get(digest := _digest(content))
+            if kind is None:
+                copy = storage.join(detection.path, EDITED, f"{name}-{digest[:12]}.csv")
+                storage.write_bytes(copy, content)
+                log.warning("%s is not as ddray wrote it. What was added is carried on, and a copy is %s.", path, copy)
+            if kind != _PLAIN:
+                shown = _shown(name, _carried(name, table, detection, content, path), detection.info)
+            known[digest] = kind or _WITH_ENTRIES
+        content = table_bytes(shown)
+        known[_digest(content)] = _PLAIN if shown.equals(_shown(name, table, detection.info)) else _WITH_ENTRIES
+        written[name] = known
+        storage.write_bytes(new.file(f"{name}.csv"), content)
+    write_json(record, written)
 
 
-def _event_rows(timeline: Timeline) -> Iterator[dict[str, Any]]:
-    for event in timeline.events:
-        times_s = round(event.start_s, 6), round(event.end_s, 6)
-        clock = [
-            timeline.started_at and (timeline.started_at + timedelta(seconds=time_s)).isoformat(" ", "milliseconds")
-            for time_s in times_s
-        ]
-        values = timeline.video, *times_s, event.action, event.confidence, timeline.performer, *clock, event.note
-        yield dict(zip(EVENTS.names, values, strict=True))
+def _tables(detection: Detection) -> Iterator[tuple[str, pa.Table]]:
+    return ((name, getattr(detection, name)) for name in TABLES)
+
+
+def _shown(name: str, table: pa.Table, info: DetectionInfo) -> pa.Table:
+    """Leave out of the events the columns that say nothing."""
+    if name != "events":
+        return table
+    empty = [
+        each for each in ("performer", "started_at", "ended_at", "note", "vehicle") if not pc.count(table[each]).as_py()
+    ]
+    is_one_model = pc.all(pc.equal(table["model"], info.model_name), min_count=0).as_py()
+    return table.drop_columns([*empty, "trip", *(["model"] if is_one_model else [])])
+
+
+def _carried(name: str, table: pa.Table, detection: Detection, content: bytes, path: str) -> pa.Table:
+    carry = partial(with_entries, table, detection.history) if name == "events" else partial(with_added_columns, table)
+    try:
+        return carry(content, path, table.column_names)
+    except InputError as error:
+        log.warning("Nothing is carried on from it: %s", error)
+        return table
+
+
+def _read_record(path: str) -> dict[str, dict[str, str]]:
+    try:
+        return json.loads(storage.read_bytes(path))
+    except FileNotFoundError, ValueError:
+        return {}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

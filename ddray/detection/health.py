@@ -1,19 +1,22 @@
 """How much of each camera's footage could be judged, why the rest could not, and what its owner can do."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
 from ddray.detection.cabin import CabinView, side_faced
-from ddray.detection.cameras import CameraFootage
 from ddray.detection.checks import FROZEN, MIRRORED, OTHER_WAY, SIDEWAYS, TURNED, TWO_PEOPLE, UPSIDE_DOWN, CabinCheck
 from ddray.detection.events import Event
 from ddray.detection.intervals import joined, shared, total_s
 from ddray.detection.judgement import NEVER_NORMAL, UNFAMILIAR_VIEW
 
-JUDGED = "judged"
+RECENT_DAYS = 3
+JUDGED, ROAD_FACING = "judged", "road-facing"
 STATES = (JUDGED, UNCERTAIN, "dark", "frozen", NO_DRIVER)
 CAMERAS = pa.schema(
     [
@@ -79,19 +82,34 @@ class VideoHealth(BaseModel):
             facing_right_s=round(check.view.facing_right_s, 3),
         )
 
+    def columns(self) -> dict[str, object]:
+        """As a history's table of videos has it."""
+        return {f"{state}_s": value for state, value in self.seconds.items()} | self.model_dump(exclude={"seconds"})
 
-def cameras_table(cameras: Iterable[CameraFootage], health: Mapping[str, VideoHealth]) -> pa.Table:
-    """`health` is by path. A camera with no recording in it has no row."""
-    rows = []
-    for camera in cameras:
-        if videos := [health[each.source.path] for each in camera.recordings if each.source.path in health]:
-            rows.append(_row(camera.name, videos))
-    return pa.Table.from_pylist(rows, CAMERAS)
+
+def cameras_table(videos: pa.Table) -> pa.Table:
+    """Sum up each camera's latest days, from rows of a history, so that a long good record hides no new fault."""
+    names = pa.table({"camera": videos["camera"], "clock_s": videos["clock_s"]})
+    lasts = names.group_by("camera").aggregate([("clock_s", "max")])
+    last_s = lasts["clock_s_max"].take(pc.index_in(videos["camera"], lasts["camera"].combine_chunks()))
+    is_recent = pc.greater(videos["clock_s"], pc.subtract(last_s, RECENT_DAYS * 86400)).fill_null(True)
+    sums = [*(f"{state}_s" for state in STATES), "duration_s", "skip_s", "facing_left_s", "facing_right_s"]
+    recent = videos.select(["camera", "width", "height", "status", "findings", *sums]).filter(is_recent)
+    keys = ["camera", "width", "height"]
+    groups = recent.group_by(keys, use_threads=False).aggregate(
+        [("status", "count"), ("status", "distinct"), *((name, "sum") for name in sums)]
+    )
+    findings = defaultdict(set)
+    for row in recent.filter(pc.greater(pc.list_value_length(recent["findings"]), 0)).to_pylist():
+        findings[tuple(map(row.get, keys))].update(row["findings"])
+    sizes = Counter(groups["camera"].to_pylist())
+    rows = [_row(each, findings[tuple(map(each.get, keys))], sizes[each["camera"]]) for each in groups.to_pylist()]
+    return pa.Table.from_pylist(rows, CAMERAS).sort_by("camera")
 
 
 def needing_attention(cameras: pa.Table) -> Iterable[tuple[str, str]]:
     """Yield the name of each camera that was mostly not judged or has a note, and what is the matter with it."""
-    for row in cameras.to_pylist():
+    for row in cameras.filter(pc.not_equal(cameras["health"], ROAD_FACING)).to_pylist():
         state = row["health"]
         share = f"{state.replace('_', ' ').capitalize()} for {row[f'{state}_s'] / row['duration_s']:.0%} of its time."
         if matter := " ".join(filter(None, [state != JUDGED and share, row["note"]])):
@@ -104,17 +122,18 @@ def _state_of(event: Event) -> str:
     return event.action if event.action in (UNCERTAIN, NO_DRIVER) else JUDGED
 
 
-def _row(camera: str, videos: Sequence[VideoHealth]) -> dict[str, object]:
-    seconds = {state: sum(video.seconds[state] for video in videos) for state in STATES}
-    duration_s = sum(seconds.values())
-    left_s, right_s = sum(each.facing_left_s for each in videos), sum(each.facing_right_s for each in videos)
-    findings = {finding for video in videos for finding in video.findings}
+def _row(sums: Mapping[str, Any], findings: Collection[str], sizes: int) -> dict[str, object]:
+    seconds = {state: sums[f"{state}_s_sum"] for state in STATES}
+    duration_s = sums["duration_s_sum"] - sums["skip_s_sum"]
+    seen_s = sum(seconds.values()) - seconds[NO_DRIVER] - seconds["dark"]
+    state = JUDGED if seconds[JUDGED] >= sum(seconds.values()) / 2 else max(STATES[1:], key=seconds.__getitem__)
+    size = f" {sums['width']}x{sums['height']}" if sizes > 1 and sums["width"] else ""
     return {
-        "camera": camera,
-        "health": JUDGED if seconds[JUDGED] >= duration_s / 2 else max(STATES[1:], key=seconds.__getitem__),
-        "videos": len(videos),
+        "camera": sums["camera"] + size,
+        "health": ROAD_FACING if sums["status_distinct"] == [ROAD_FACING] else state,
+        "videos": sums["status_count"],
         "duration_s": round(duration_s, 3),
         **{f"{state}_s": round(value, 3) for state, value in seconds.items()},
-        "driver_faces": side_faced(left_s, right_s, duration_s - seconds[NO_DRIVER] - seconds["dark"]),
+        "driver_faces": side_faced(sums["facing_left_s_sum"], sums["facing_right_s_sum"], seen_s),
         "note": " ".join(advice for finding, advice in ADVICE.items() if finding in findings) or None,
     }

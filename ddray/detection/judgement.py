@@ -14,19 +14,13 @@ import pyarrow as pa
 from ddray.arrays import Array, BoolArray, FloatArray
 from ddray.detection.baseline import Baseline, calm_steps, learn_baseline, margins_of
 from ddray.detection.events import Event, column_rows
-from ddray.detection.labels import plain_name
+from ddray.detection.labels import SPELLINGS, sideless_name
 from ddray.detection.smoothing import reweighted
 from ddray.models import pretrained
 from ddray.models.prediction import Opinion
 from ddray.models.saved import TrainedModel
 
 UNFAMILIAR_VIEW, UNKNOWN_ACTION, NEVER_NORMAL = "unfamiliar view", "unknown action", "never normal"
-SPELLINGS = {
-    "phone": r"(talking(on)?(the)?|making)?(a)?(cell|mobile)?(phone|phonecall|call|calling|phoning)|c[24]",
-    "texting": r"text(ing)?|c[13]",
-    "drinking": r"drink(ing)?|c6",
-}
-"""Of the labels that mean each action of `pretrained`, without their side. c1 to c6 are State Farm's."""
 CALL = 1 + list(pretrained.ACTIONS).index("phone")
 USUAL_WORD_MARGINS = np.array([0, *(-pretrained.SLOPE * action.rise for action in pretrained.ACTIONS.values())])
 
@@ -223,6 +217,6 @@ def with_notes(events: Sequence[Event], starts_s: FloatArray, notes: Array) -> l
 
 
 def _meanings(labels: Sequence[str], normal: int) -> BoolArray:
-    names = [re.sub(r"(left|right)(hand)?|\W", "", plain_name(label)) for label in labels]
+    names = list(map(sideless_name, labels))
     actions = [[bool(re.fullmatch(SPELLINGS[action], name)) for name in names] for action in pretrained.ACTIONS]
     return np.array([np.arange(len(labels)) == normal, *actions])

@@ -6,12 +6,12 @@ from dataclasses import replace
 from math import inf
 
 import numpy as np
+from pydantic import BaseModel
 
 from ddray.arrays import FloatArray
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN, Dataset
 from ddray.datasets.problems import within_recordings
 from ddray.detection.events import Event
-from ddray.detection.folder import EventScores
 from ddray.detection.labels import is_distraction, plain_name, sounds_normal
 from ddray.wording import some_of
 
@@ -20,6 +20,21 @@ AI_CITY_REACH_S = 10.0
 JOINED_GAP_S = 1e-3
 type Pair = tuple[Sequence[Event], Sequence[Event]]
 """One recording's true spans, which may overlap or leave gaps, and its events."""
+
+
+class EventScores(BaseModel):
+    """Each ratio is None when there was nothing to divide by."""
+
+    labelled_s: float
+    normal_s: float
+    frame_accuracy: float | None
+    true_events: int
+    event_precision: float | None
+    event_recall: float | None
+    event_f1: float | None
+    false_alarms: int
+    false_alarms_per_hour: float | None
+    overlap_score: float | None
 
 
 def true_spans(
@@ -64,10 +79,11 @@ def _own_name(action: str, actions: Sequence[str], normal: str) -> str:
     return next(alike, normal if sounds_normal(action) else action)
 
 
-def score_events(recordings: Iterable[Pair], normal: str) -> EventScores:
+def score_events(recordings: Iterable[Pair], normal: str, *also_normal: str) -> EventScores:
     labelled_s = right_s = normal_s = overlap_sum = 0.0
     true_count = judged_count = match_count = false_alarms = overlap_count = 0
-    for listed, events in recordings:
+    for pair in recordings:
+        listed, events = ([replace(e, action=normal) if e.action in also_normal else e for e in side] for side in pair)
         truth = _joined(listed)
         true_events = [span for span in truth if is_distraction(span.action, normal)]
         alarms = [event for event in events if is_distraction(event.action, normal)]

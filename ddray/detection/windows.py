@@ -1,9 +1,9 @@
-"""One chunk extracted and classified step by step. Detection keeps only its probabilities."""
+"""One chunk extracted and classified step by step."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,11 @@ from ddray.descriptors.fusion import LOOKS
 from ddray.descriptors.sequences import frames_with_driver
 from ddray.detection.cabin import CabinWatcher
 from ddray.detection.events import rows_column
+from ddray.detection.kept import kept_file, read_kept
 from ddray.detection.smoothing import LEAST_ABSENCE_S
 from ddray.extractors.extraction import work_on_chunks
 from ddray.extractors.inventory import Inventory
+from ddray.extractors.pose import Pose
 from ddray.keys import make_key
 from ddray.models.saved import ARRAYS_FILE, TrainedModel
 from ddray.runtime.job import Job
@@ -54,27 +56,45 @@ class WindowPlan:
     model_key: str
     step_s: float
     window_s: float
+    features: frozenset[str]
 
     @classmethod
     def make(cls, model: TrainedModel, settings: DetectSettings) -> WindowPlan:
         window_s = settings.window_s or float(np.clip(model.info.clip_s, *DEFAULT_WINDOW_BOUNDS_S))
-        return cls(model.paths, model_key(model), settings.step_s, window_s)
+        return cls(model.paths, model_key(model), settings.step_s, window_s, frozenset(model.features))
 
-    def folder(self, recording: Recording) -> tuple[str, str]:
-        """Return where in a store the recording's probabilities lie."""
-        key = make_key(self.model_key, self.step_s, self.window_s, dict(recording.keys))
-        return "windows", key
+    def keys_of(self, recording: Recording) -> dict[str, str]:
+        return {feature: key for feature, key in recording.keys.items() if feature in self.features}
+
+    def file(self, store: Store, chunk: Chunk) -> str:
+        """Return where the chunk's probabilities lie."""
+        key = make_key(self.model_key, self.step_s, self.window_s, self.keys_of(chunk.recording))
+        return store.file("windows", key, chunk.file_name)
 
 
 def classify_windows(job: Job, inventory: Inventory, windows: WindowPlan, spans: Iterable[Span]) -> None:
     """Fill the store with the probabilities of the chunks that the spans lie in."""
-    finished = cache(job.store.finished)
-    pending: list[Chunk] = []
-    for span in spans:
-        names = finished(*windows.folder(span.recording))
-        pending += [chunk for chunk in span.chunks if chunk.file_name not in names]
+    files = [(chunk, windows.file(job.store, chunk)) for span in spans for chunk in span.chunks]
+    present = job.store.present({file for _, file in files})
     work = WindowClassifier(job.store, CabinWatcher.make(job.store, inventory.plan), windows)
-    work_on_chunks(job, inventory, "Detecting", work, pending)
+    work_on_chunks(job, inventory, "Detecting", work, [chunk for chunk, file in files if file not in present])
+
+
+def needing_no_footage(
+    job: Job, inventory: Inventory, model: TrainedModel, recordings: Iterable[Recording]
+) -> dict[str, Recording]:
+    """Return, by path, those whose first chunk can be scored from the store alone."""
+    store, plan = job.store, WindowPlan.make(model, job.settings.detect)
+    watcher = CabinWatcher.make(store, inventory.plan)
+
+    def is_stored(recording: Recording) -> bool:
+        chunk, keys = Chunk(recording, 0), plan.keys_of(recording)
+        ways = ((kept_file(store, key, chunk.file_name), store.chunk_file(name, chunk)) for name, key in keys.items())
+        return store.has(watcher.view_file(chunk)) and (
+            store.has(plan.file(store, chunk)) or all(any(map(store.has, files)) for files in ways)
+        )
+
+    return {each.source.path: each for each in recordings if plan.keys_of(each) and is_stored(each)}
 
 
 @dataclass
@@ -89,40 +109,51 @@ class WindowClassifier:
 
     def __call__(self, chunk: Chunk) -> None:
         steps = classify_steps(self._model, self._excerpt(chunk), self.windows.step_s, self.windows.window_s)
-        write_table(self.store.file(*self.windows.folder(chunk.recording), chunk.file_name), steps)
+        write_table(self.windows.file(self.store, chunk), steps)
 
     def _excerpt(self, chunk: Chunk) -> Excerpt:
-        features, span = chunk.recording.keys, chunk.recording.span(chunk.start_s, chunk.end_s)
-        if all(self.store.has(self.store.chunk_file(feature, chunk)) for feature in features):
-            stored = self.store.read_excerpt(span, features)
-            # The watcher brightens dark frames for the pose, so there its pose differs, and all that is made from it.
-            poses = self.watcher.watch(chunk, features.keys() & {"pose"}).samples
-            if all(np.array_equal(poses[name].values, stored.samples[name].values, equal_nan=True) for name in poses):
-                return stored
-        return self.watcher.watch(chunk, features)
+        """Decode only for what the store lacks."""
+        keys, needed, info = chunk.recording.keys, self.windows.keys_of(chunk.recording), chunk.recording.info
+        if (
+            Pose.name in keys
+            and not self.store.has(kept_file(self.store, keys[Pose.name], chunk.file_name))
+            and all(self.store.has(self.store.chunk_file(feature, chunk)) for feature in needed)
+        ):
+            self.watcher.watch(chunk, [Pose.name])  # It tells whether those that `eval` or `train` stored will do.
+        samples = read_kept(self.store, keys, chunk.file_name)
+        if not needed.keys() <= samples.keys():
+            self.watcher.watch(chunk, keys.keys() - samples.keys())
+            samples = read_kept(self.store, keys, chunk.file_name)
+        return Excerpt(chunk.start_s, chunk.end_s, (info.width, info.height), {name: samples[name] for name in needed})
 
 
 def classify_steps(model: TrainedModel, excerpt: Excerpt, step_s: float, window_s: float) -> pa.Table:
     """Return each step's start and end, and the probabilities of the whole and the short window around it."""
     count = max(1, round((excerpt.end_s - excerpt.start_s) / step_s))
     edges_s = np.append(excerpt.start_s + np.arange(count) * step_s, excerpt.end_s).round(6)
-    centres_s = (edges_s[:-1] + edges_s[1:]) / 2
-    is_in_view = _is_recorded(excerpt, centres_s)
+    found = classify_moments(model, excerpt, (edges_s[:-1] + edges_s[1:]) / 2, step_s, window_s)
+    columns = {name: rows_column(rows) for name, rows in found.items()}
+    return pa.table({"start_s": edges_s[:-1], "end_s": edges_s[1:], **columns})
+
+
+def classify_moments(
+    model: TrainedModel, excerpt: Excerpt, centres_s: FloatArray, step_s: float, window_s: float
+) -> dict[str, FloatArray]:
+    count, is_in_view = len(centres_s), _is_recorded(excerpt, centres_s)
     if model.model.needs_driver and is_in_view.any():
-        is_in_view &= ~_is_away(excerpt.samples["pose"], centres_s)
-    columns = {"start_s": edges_s[:-1], "end_s": edges_s[1:]}
+        is_in_view &= ~_is_away(excerpt.samples[Pose.name], centres_s)
+    found: dict[str, FloatArray] = {}
     for name, length_s in (("whole", window_s), ("short", min(window_s, max(SHORT_WINDOW_S, step_s)))):
-        probabilities = np.zeros((count, len(model.info.labels)), np.float32)
-        probabilities[is_in_view] = _classify_around(model, excerpt, centres_s[is_in_view], length_s)
-        columns[name] = rows_column(probabilities)
+        found[name] = np.zeros((count, len(model.info.labels)), np.float32)
+        found[name][is_in_view] = _classify_around(model, excerpt, centres_s[is_in_view], length_s)
     if model.words:
         words, familiarity = np.zeros((count, len(model.words.info.labels))), np.zeros((count, 2))
         clips, window_of_step = _windows(excerpt, centres_s[is_in_view], WORDS_WINDOW_S, [LOOKS])
         words[is_in_view] = model.words.model.predict_proba(clips)[window_of_step]
         clips, window_of_step = _windows(excerpt, centres_s[is_in_view], window_s, [LOOKS])
         familiarity[is_in_view] = model.familiarity(clips)[window_of_step]
-        columns |= {"words": rows_column(words), "familiarity": rows_column(familiarity)}
-    return pa.table(columns)
+        found |= {"words": words, "familiarity": familiarity}
+    return found
 
 
 def _is_recorded(excerpt: Excerpt, centres_s: FloatArray) -> BoolArray:

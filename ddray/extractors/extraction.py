@@ -35,7 +35,9 @@ def extract_clips(job: Job, inventory: Inventory) -> None:
     fill_store(job, inventory, (chunk for _, span in inventory.clips for chunk in span.chunks))
 
 
-def fill_store(job: Job, inventory: Inventory, chunks: Iterable[Chunk]) -> set[str]:
+def fill_store(
+    job: Job, inventory: Inventory, chunks: Iterable[Chunk], work: Callable[[Chunk], None] | None = None
+) -> set[str]:
     """Extract what is missing of `chunks`, and return the paths of the recordings that needed any work."""
     finished = cache(job.store.finished)
     pending = [
@@ -44,28 +46,30 @@ def fill_store(job: Job, inventory: Inventory, chunks: Iterable[Chunk]) -> set[s
         if any(chunk.file_name not in finished(feature, key) for feature, key in chunk.recording.keys.items())
     ]
     with job.timing("extraction"):
-        work_on_chunks(job, inventory, "Extracting", partial(store_chunk, job.store, inventory.plan), pending)
+        work_on_chunks(job, inventory, "Extracting", work or partial(store_chunk, job.store, inventory.plan), pending)
     return {chunk.recording.source.path for chunk in pending}
 
 
-def store_chunk(store: Store, plan: ExtractionPlan, chunk: Chunk) -> None:
-    """Extract what the store lacks of a chunk, and write it there."""
+def store_chunk(store: Store, plan: ExtractionPlan, chunk: Chunk) -> dict[str, Extracted]:
+    """Extract what the store lacks of a chunk, write it there, and return it."""
     # Asked again here because an earlier try, or another job, may have got there since the listing.
     missing = [feature for feature in chunk.recording.keys if not store.has(store.chunk_file(feature, chunk))]
     if not missing:
-        return
+        return {}
     known = {}
     for feature in {EXTRACTORS[name].needs for name in missing} - {*missing}:
         if feature:
             (table,) = read_all(read_table, [store.chunk_file(feature, chunk)])
             known[feature] = Extracted(table["frame"].to_numpy(), samples_of(table))
-    for feature, found in plan.extract(chunk, missing, known).items():
+    extracted = plan.extract(chunk, missing, known)
+    for feature, found in extracted.items():
         table = samples_table(EXTRACTORS[feature].column, chunk.recording, found.frames, found.samples)
         write_table(store.chunk_file(feature, chunk), table)
+    return extracted
 
 
 def work_on_chunks(
-    job: Job, inventory: Inventory, name: str, work: Callable[[Chunk], None], chunks: Sequence[Chunk]
+    job: Job, inventory: Inventory, name: str, work: Callable[[Chunk], object], chunks: Sequence[Chunk]
 ) -> None:
     """Move the recording of each chunk on which `work` fails to the inventory's failures.
 
@@ -108,10 +112,11 @@ def _own_gpu_share(job: Job, plan: ExtractionPlan) -> float:
     return job.cluster.gpus_per_worker * (1 - job.gpu_workers.needs.gpus * plan.asks_gpu_workers)
 
 
-def if_unchanged(work: Callable[[Chunk], None], chunk: Chunk) -> None:
+def if_unchanged(work: Callable[[Chunk], object], chunk: Chunk) -> None:
     """Results are stored under the content that a video had when the job began, so it must still have it."""
     source = chunk.recording.source
-    if source.kind == "video":
+    # Work on a video that is gone may need only what the store has kept of it.
+    if source.kind == "video" and storage.exists(source.path):
         file = storage.file_info(source.path)
         now = replace(source, size=file.size, stamp=file.stamp)
         # A machine's own copy of a video has a time of its own.

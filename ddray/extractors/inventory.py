@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -90,7 +90,8 @@ class Inventory:
                 )
 
 
-def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inventory:
+def take_inventory(job: Job, dataset: Dataset, features: Iterable[str], later: Sequence[Source] = ()) -> Inventory:
+    """Its plan also suits the sources that the caller may `recall` `later`."""
     settings, kinds = job.settings, extractors_for(features)
     for group in settings.cameras:
         if not any(matches(group, source.path) for source in dataset.sources):
@@ -99,10 +100,25 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
     job.require_shared(f"the input {dataset.path}", [(each.parts or [each.path])[0] for each in sources])
     stage = Stage("Reading", "file", partial(identify, settings), (Source, Identity), _cost, opens_videos=True)
     job.expect(stage, sources, __name__)
-    has_pictures = any(each.has_pictures for each in sources)
+    has_pictures = any(each.has_pictures for each in (*sources, *later))
     on_gpu = _features_on_gpu(job, kinds) if has_pictures else []
     plan = ExtractionPlan.make(settings, (kind.name for kind in kinds), has_pictures, on_gpu)
 
+    inventory, recording_of = Inventory(dataset, plan, {}, dict(dataset.unreadable)), _recording_maker(job, plan)
+    with job.timing("reading"):
+        for source, identity in _identities(job, stage, sources):
+            if isinstance(identity, Failed):
+                inventory.fail(source.path, identity.reason)
+            else:
+                inventory.recordings[source.path] = recording_of(source, identity)
+    durations_s = {path: recording.info.duration_s for path, recording in inventory.recordings.items()}
+    inventory.dataset = within_recordings(dataset, durations_s)
+    if kinds:  # `ddray check` has them among its results.
+        _warn([*inventory.dataset.notes, *inventory.warnings])
+    return inventory
+
+
+def _recording_maker(job: Job, plan: ExtractionPlan) -> Callable[[Source, Identity], Recording]:
     @cache
     def shared(camera: Camera, has_pictures: bool) -> tuple[Camera, dict[str, str]]:
         identities = plan.identities(camera, has_pictures)
@@ -110,19 +126,22 @@ def take_inventory(job: Job, dataset: Dataset, features: Iterable[str]) -> Inven
             write_json(job.store.file(feature, make_key(identity), "settings.json"), identity)
         return camera, {feature: make_key(identity) for feature, identity in identities.items()}
 
-    inventory = Inventory(dataset, plan, {}, dict(dataset.unreadable))
-    with job.timing("reading"):
-        for source, identity in _identities(job, stage, sources):
-            if isinstance(identity, Failed):
-                inventory.fail(source.path, identity.reason)
-            else:
-                camera, keys = shared(settings.camera_for(source.path), source.has_pictures)
-                inventory.recordings[source.path] = Recording(source, camera, identity.content_id, identity.info, keys)
-    durations_s = {path: recording.info.duration_s for path, recording in inventory.recordings.items()}
-    inventory.dataset = within_recordings(dataset, durations_s)
-    if kinds:  # `ddray check` has them among its results.
-        _warn([*inventory.dataset.notes, *inventory.warnings])
-    return inventory
+    def recording_of(source: Source, identity: Identity) -> Recording:
+        camera, keys = shared(job.settings.camera_for(source.path), source.has_pictures)
+        return Recording(source, camera, identity.content_id, identity.info, keys)
+
+    return recording_of
+
+
+def recall(job: Job, plan: ExtractionPlan, sources: Sequence[Source]) -> dict[str, Recording]:
+    """Return, by path, those that the store's index knows. No file is opened, so they may be gone."""
+    keys = _index_keys(job.settings, sources)
+    known, recording_of = look_up(job.store, set(keys.values())) if keys else {}, _recording_maker(job, plan)
+    return {each.path: recording_of(each, known[keys[each.path]]) for each in sources if keys[each.path] in known}
+
+
+def _index_keys(settings: Settings, sources: Sequence[Source]) -> dict[str, str]:
+    return {each.path: index_key(each, settings.camera_for(each.path), settings.dataset.frame_size) for each in sources}
 
 
 def _features_on_gpu(job: Job, kinds: Sequence[type[Extractor]]) -> list[str]:
@@ -155,8 +174,7 @@ def _warn(warnings: Sequence[str]) -> None:
 def _identities(
     job: Job, stage: Stage[Source, Identity], sources: Sequence[Source]
 ) -> list[tuple[Source, Identity | Failed]]:
-    settings = job.settings
-    keys = {each.path: index_key(each, settings.camera_for(each.path), settings.dataset.frame_size) for each in sources}
+    keys = _index_keys(job.settings, sources)
     known: dict[str, Identity | Failed] = dict(look_up(job.store, set(keys.values())))
     unknown = [source for source in sources if keys[source.path] not in known]
     unsaved: dict[str, Identity] = {}

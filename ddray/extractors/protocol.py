@@ -15,7 +15,7 @@ from ddray.store.samples import ValueColumn
 from ddray.video.frame import Frame
 
 EXTRACTORS: Registry[type[Extractor]] = Registry(
-    "feature", reserved=("index", "clips", "fits", "windows", "cabins", "tries", "pretrained")
+    "feature", reserved=("index", "clips", "fits", "windows", "cabins", "kept", "detections", "tries", "pretrained")
 )
 DECODED_SIDE = 640
 """Frames shrink larger pictures by halving, which is far cheaper than averaging over any other area."""

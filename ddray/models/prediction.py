@@ -1,7 +1,7 @@
 """Using a saved model on recordings: the features that it needs, and its probabilities for spans of them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,16 +20,20 @@ from ddray.runtime.job import Job
 from ddray.runtime.stage import Failed, Stage
 from ddray.store.recording import Span
 from ddray.store.store import Store
+from ddray.video.source import Source
 
 log = logging.getLogger(__name__)
 
 CLIPS_PER_TASK = 256
 
 
-def inventory_for_model(job: Job, dataset: Dataset, model: TrainedModel) -> Inventory:
+def inventory_for_model(
+    job: Job, dataset: Dataset, model: TrainedModel, also: Collection[str] = (), later: Sequence[Source] = ()
+) -> Inventory:
+    """`also` are features that the model does not read."""
     refuse(dataset.problems)
     job.require_shared(f"the model {model.path}", [MODEL.marker(model.path)])
-    inventory = take_inventory(job, dataset, model.features)
+    inventory = take_inventory(job, dataset, {*model.features, *also}, later)
     usable = model.features - {Pose.name} if model.is_pretrained else model.features
     inventory.fail_lacking(
         usable, f"{model.info.experiment} needs pictures, and OpenPose JSON files hold only keypoints"

@@ -3,8 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ddray.detection.folder import Detection, EventScores
+from ddray.detection.folder import Detection
 from ddray.detection.health import needing_attention
+from ddray.detection.scores import EventScores
 from ddray.report.table import Table, table
 from ddray.wording import MISSING, counted, percent
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ddray.datasets.dataset import NO_DRIVER, UNCERTAIN
-from ddray.detection.events import Event, Timeline
+from ddray.detection.events import Event
 from ddray.detection.folder import Detection
+from ddray.detection.history import TripRecord
 from ddray.report.detection_tables import MOST_ROWS, detection_tables, elapsed, headline, length
 from ddray.report.page import render_page
 from ddray.wording import counted, percent
@@ -35,16 +36,15 @@ class Lane:
     marks: list[Mark]
 
 
-def timeline_page(detection: Detection, timelines: Sequence[Timeline]) -> str:
-    """`timelines` are in the order of the detection's videos."""
+def timeline_page(detection: Detection) -> str:
     info = detection.info
-    rows = detection.videos.select(["distracted_s", "distracted_share", "events"]).to_pylist()
-    ranked = sorted(zip(timelines, rows, strict=True), key=lambda pair: -pair[1]["distracted_s"])
-    kinds = {info.normal: "normal", **dict.fromkeys(info.distractions, "distracted")}
+    rows = detection.trips.sort_by([("distracted_s", "descending")])[:MOST_TIMELINES].to_pylist()
+    trips = {each.videos[0]["video"]: each for each in detection.history.trips(row["trip"] for row in rows)}
+    kinds = {**dict.fromkeys(info.normals, "normal"), **dict.fromkeys(info.distractions, "distracted")}
     kinds |= dict.fromkeys((UNCERTAIN, NO_DRIVER), "unjudged")
     shown = [
-        {"video": each.video, "caption": _caption(each, row), "lanes": _lanes(each, kinds), "ticks": _ticks(each)}
-        for each, row in ranked[:MOST_TIMELINES]
+        {"video": row["trip"], "caption": _caption(row), "lanes": _lanes(trip, kinds), "ticks": _ticks(trip)}
+        for row, trip in ((row, trips[row["trip"]]) for row in rows)
     ]
     return render_page(
         "timeline.html",
@@ -52,29 +52,29 @@ def timeline_page(detection: Detection, timelines: Sequence[Timeline]) -> str:
         headline=headline(detection),
         notes=info.notes[:MOST_ROWS],
         timelines=shown,
-        video_count=len(timelines),
+        video_count=len(detection.trips),
         tables=detection_tables(detection),
     )
 
 
-def _caption(timeline: Timeline, row: dict) -> str:
+def _caption(row: dict) -> str:
     share = row["distracted_share"]
     parts = [
-        timeline.performer,
-        timeline.started_at and f"from {timeline.started_at.isoformat(' ', 'seconds')}",
-        length(timeline.duration_s),
+        row["performer"],
+        row["started_at"] and f"from {row['started_at']}",
+        length(row["duration_s"]),
         "nothing could be judged" if share is None else f"{percent(share)} distracted",
         counted(row["events"], "event"),
     ]
     return " · ".join(str(part) for part in parts if part)
 
 
-def _lanes(timeline: Timeline, kinds: dict[str, str]) -> list[Lane]:
+def _lanes(timeline: TripRecord, kinds: dict[str, str]) -> list[Lane]:
     by_action = defaultdict(list)
     for event in timeline.events:
         by_action[event.action].append(event)
     return [
-        Lane(action, kind, length(sum(event.duration_s for event in events)), _marks(events, timeline.duration_s))
+        Lane(action, kind, length(sum(event.duration_s for event in events)), _marks(events, timeline.edges_s[-1]))
         for action, kind in kinds.items()
         if (events := by_action[action])
     ]
@@ -102,8 +102,8 @@ def _mark(group: Sequence[Event], duration_s: float) -> Mark:
     )
 
 
-def _ticks(timeline: Timeline) -> list[Mark]:
-    duration_s = timeline.duration_s
+def _ticks(timeline: TripRecord) -> list[Mark]:
+    duration_s = timeline.edges_s[-1]
     step_s = next((step for step in TICK_STEPS_S if duration_s / step <= MOST_TICKS), int(duration_s / MOST_TICKS))
     return [
         Mark(round(100 * time_s / duration_s, 2), 0, elapsed(time_s))

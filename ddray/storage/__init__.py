@@ -64,6 +64,11 @@ def write_bytes(path: str, content: bytes) -> None:
     _backend(path).write_bytes(path, content)
 
 
+def create(path: str, content: bytes) -> bool:
+    """Write a file that outlasts a power cut, unless it is there. Of several jobs that try at once, one gets True."""
+    return _backend(path).create(path, content)
+
+
 def copy_in(local_file: PathLike, path: str) -> None:
     """Like `write_bytes`, for a file of this machine that may not fit in memory."""
     _backend(path).copy_in(os.fspath(local_file), path)

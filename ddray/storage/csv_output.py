@@ -1,12 +1,20 @@
 """The one writer of CSV files."""
 
+import codecs
 import csv
 import io
 import math
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import chain
 from numbers import Real
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ROWS_AT_ONCE = 10_000
 
 # Apostrophes already there are matched too, so that `unguarded` can always take exactly one off.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
@@ -15,13 +23,29 @@ _SIGNED_NUMBER = re.compile(r"[+-]\d+(?:\.\d+)?")
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """Return a UTF-8 table in which no text is a spreadsheet formula. None and NaN are empty cells."""
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(map(_cell, header))
-    writer.writerows(map(_cell, row) for row in rows)
-    text = table.getvalue()
+    return _encoded(header, [(map(_cell, row) for row in rows)])
+
+
+def table_bytes(table: pa.Table) -> bytes:
+    """Like `csv_bytes`, and quick for long tables: each distinct value of a batch is made into a cell once."""
+
+    def cells(column: pa.Array) -> list[str]:
+        coded = column.dictionary_encode(null_encoding="encode")
+        values = coded.dictionary.to_pylist()
+        return list(map(list(map(_cell, values)).__getitem__, coded.indices.to_numpy().tolist()))
+
+    batches = (zip(*map(cells, batch.columns), strict=True) for batch in table.to_batches(ROWS_AT_ONCE))
+    return _encoded(table.column_names, batches)
+
+
+def _encoded(header: Sequence[str], batches: Iterable[Iterable[Iterable[str]]]) -> bytes:
+    parts = []
+    for rows in chain([[map(_cell, header)]], batches):
+        text = io.StringIO()
+        csv.writer(text).writerows(rows)
+        parts.append(text.getvalue().encode(errors="backslashreplace"))
     # Excel needs a byte-order mark to read UTF-8, but scripts trip over one, so plain ASCII goes without.
-    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
+    return b"".join([b"" if all(map(bytes.isascii, parts)) else codecs.BOM_UTF8, *parts])
 
 
 def unguarded(cell: str) -> str:
@@ -32,7 +56,7 @@ def unguarded(cell: str) -> str:
 def _cell(value: object) -> str:
     if value is None:
         return ""
-    if isinstance(value, Real):
+    if not isinstance(value, str) and isinstance(value, float | Real):
         return "" if math.isnan(value) else str(value)
     text = value.isoformat(sep=" ") if isinstance(value, datetime) else str(value)
     return "'" + text if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text

@@ -104,6 +104,21 @@ def write_bytes(path: str, content: bytes) -> None:
         partial.write_bytes(content)
 
 
+def create(path: str, content: bytes) -> bool:
+    with _beside(path) as partial:
+        _write_new(partial, content)
+        try:
+            os.link(partial, path)
+        except FileExistsError:
+            return False
+        except OSError:  # exFAT and some network drives have no links, so there the file is empty for a moment.
+            try:
+                _write_new(Path(path), content)
+            except FileExistsError:
+                return False
+    return True
+
+
 def copy_in(local_file: str, path: str) -> None:
     with _replacing(path) as partial:
         shutil.copyfile(local_file, partial)
@@ -121,12 +136,25 @@ def remove(path: str) -> None:
 
 @contextmanager
 def _replacing(path: str) -> Iterator[Path]:
+    with _beside(path) as partial:
+        yield partial
+        partial.replace(path)
+
+
+def _write_new(path: Path, content: bytes) -> None:
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _beside(path: str) -> Iterator[Path]:
     partial = Path(path).with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         with _changing(path):
             partial.parent.mkdir(parents=True, exist_ok=True)
             yield partial
-            partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()

@@ -54,6 +54,18 @@ def write_bytes(path: str, content: bytes) -> None:
     request(path, lambda: _client().pipe_file(path, content), writes=True)
 
 
+def create(path: str, content: bytes) -> bool:
+    def put() -> bool:
+        try:
+            _client().pipe_file(path, content, mode="create")
+        except FileExistsError:
+            return False
+        return True
+
+    # A request whose answer was lost is sent again, and then meets its own object.
+    return request(path, put, writes=True) or read_bytes(path) == content
+
+
 def copy_in(local_file: str, path: str) -> None:
     request(path, lambda: _client().put_file(local_file, path), writes=True)
 

@@ -27,6 +27,7 @@ _NO_ANSWER = (
     *(boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError),
 )
 _BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
+_PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict")
 _FULL_STATUS = 507
 _REFUSED_STATUSES = (400, 401, 403)
 _EXPIRED_CREDENTIALS = ("ExpiredToken", "TokenRefreshRequired")
@@ -77,7 +78,7 @@ def request[Answer](path: str, send: Callable[[], Answer], writes: bool = False)
 
 def _may_pass(error: Exception) -> bool:
     status, code = _response(error)
-    return status in _BUSY_STATUSES or code == "RequestTimeout" or (not status and isinstance(error, _NO_ANSWER))
+    return status in _BUSY_STATUSES or code in _PASSING_CODES or (not status and isinstance(error, _NO_ANSWER))
 
 
 def _explained(error: Exception, path: str, writes: bool) -> OSError:

@@ -40,19 +40,21 @@ class FolderKind:
         """Return the fields of a finished folder, or None."""
         try:
             fields = json.loads(storage.read_bytes(self.marker(folder)))
-            is_newer = fields["format_version"] > self.version
+            self.refuse_newer(folder, fields["format_version"])
         except FileNotFoundError:
             return None
         except NotADirectoryError:
             raise InputError(f"{folder} is a file, but a {self.kind} is a folder.") from None
         except ValueError, KeyError, TypeError:
             raise DamagedMarkerError(f"{self.marker(folder)} is damaged, or was not written by ddray.") from None
-        if is_newer:
+        return fields
+
+    def refuse_newer(self, folder: str, version: int) -> None:
+        if version > self.version:
             raise InputError(
-                f"The {self.kind} {folder} has format version {fields['format_version']}, "
+                f"The {self.kind} {folder} has format version {version}, "
                 f"and this ddray reads up to {self.version}. Upgrade ddray."
             )
-        return fields
 
     def open[Info: BaseModel](self, folder: str, info: type[Info]) -> Info:
         fields = self.read(folder)
@@ -85,10 +87,14 @@ def write_json(path: str, fields: Mapping[str, Any]) -> None:
 
 
 def write_table(path: str, table: pa.Table) -> None:
+    storage.write_bytes(path, parquet_bytes(table))
+
+
+def parquet_bytes(table: pa.Table) -> bytes:
     buffer = io.BytesIO()
     text_columns = [field.name for field in table.schema if field.type == pa.string()]
     pq.write_table(table, buffer, compression="zstd", use_dictionary=text_columns, write_page_checksum=True)
-    storage.write_bytes(path, checksum.seal_parquet(buffer.getvalue()))
+    return checksum.seal_parquet(buffer.getvalue())
 
 
 def read_table(path: str) -> pa.Table:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import TypeAdapter
 
 from ddray import storage
@@ -40,12 +41,12 @@ def add_to_index(store: Store, identities: Mapping[str, Identity]) -> None:
 
 
 def look_up(store: Store, keys: Collection[str]) -> dict[str, Identity]:
-    tables = _read_index(store)
-    rows = (row for table in tables for batch in table.to_batches(1024) for row in batch.to_pylist())
-    return {row["key"]: _AS_JSON.validate_json(row["identity"]) for row in rows if row["key"] in keys}
+    wanted = pc.field("key").isin(pa.array(keys, pa.string()))
+    batches = (batch for table in _read_index(store, wanted) for batch in table.to_batches(1024))
+    return {row["key"]: _AS_JSON.validate_json(row["identity"]) for batch in batches for row in batch.to_pylist()}
 
 
-def _read_index(store: Store) -> list[pa.Table]:
+def _read_index(store: Store, wanted: pc.Expression) -> list[pa.Table]:
     paths = [store.file("index", name) for name in store.finished("index")]
     tables = read_all(read_table, paths)
     if len(paths) > MOST_FILES:
@@ -54,7 +55,7 @@ def _read_index(store: Store) -> list[pa.Table]:
         write_table(_new_file(store), merged)
         for path in paths:
             storage.remove(path)
-    return tables
+    return [table.filter(wanted) for table in tables]
 
 
 def _new_file(store: Store) -> str:

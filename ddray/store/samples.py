@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,6 +26,14 @@ class Samples:
     values: Array
     rate_hz: float
     """Of the grid that the frames were chosen for. A slower camera gives fewer samples than the grid has points."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Samples]) -> Samples:
+        filled = [part for part in parts if len(part.times_s)] or parts[:1]
+        if len(filled) == 1:
+            return filled[0]
+        times_s = np.concatenate([part.times_s for part in filled])
+        return cls(times_s, np.concatenate([part.values for part in filled]), filled[0].rate_hz)
 
     def between(self, start_s: float, end_s: float) -> Samples:
         # Timestamps are rounded by their container, so a frame a hair before a boundary is on it.

@@ -2,11 +2,10 @@
 
 import logging
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
-
-import numpy as np
 
 from ddray import storage
 from ddray.errors import DamagedFileError, DamagedMarkerError, DdrayError, StorageError
@@ -17,6 +16,7 @@ from ddray.store.samples import Excerpt, Samples, samples_of
 log = logging.getLogger(__name__)
 
 STORE = FolderKind("store", version=1)
+MOST_ASKED_SINGLY = 20_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,13 @@ class Store:
         except FileNotFoundError:
             return False
 
+    def present(self, paths: Collection[str]) -> set[str]:
+        """Return those of its files that are there. A small job does not pay for listing a large store."""
+        if len(paths) > MOST_ASKED_SINGLY and storage.is_remote(self.path):
+            folders = {posixpath.dirname(path) for path in paths}
+            return {file.path for folder in folders for file in storage.list_files(folder) if file.size} & {*paths}
+        return set(compress(paths, storage.read_each(self.has, list(paths))))
+
     def chunk_file(self, feature: str, chunk: Chunk) -> str:
         return self.file(feature, chunk.recording.keys[feature], chunk.file_name)
 
@@ -57,7 +64,7 @@ class Store:
         recording, chunks = span.recording, span.chunks
         wanted = [feature for feature in features if feature in recording.keys]
         tables = iter(read_all(read_table, [self.chunk_file(feature, chunk) for feature in wanted for chunk in chunks]))
-        samples = {feature: _joined([samples_of(next(tables)) for _ in chunks]) for feature in wanted}
+        samples = {feature: Samples.joined([samples_of(next(tables)) for _ in chunks]) for feature in wanted}
         whole = Excerpt(chunks[0].start_s, chunks[-1].end_s, (recording.info.width, recording.info.height), samples)
         return whole.between(span.start_s, span.end_s)
 
@@ -83,11 +90,3 @@ def read_all[Content](read: Callable[[str], Content], paths: Iterable[str]) -> l
     if damage:
         raise damage[0]
     return contents
-
-
-def _joined(parts: list[Samples]) -> Samples:
-    filled = [part for part in parts if len(part.times_s)] or parts[:1]
-    if len(filled) == 1:
-        return filled[0]
-    times_s = np.concatenate([part.times_s for part in filled])
-    return Samples(times_s, np.concatenate([part.values for part in filled]), filled[0].rate_hz)

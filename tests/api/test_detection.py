@@ -59,13 +59,11 @@ def test_a_long_recording_from_any_number_of_workers_to_its_scores(cluster, mode
     assert len(pq.read_table(out / "probabilities")) >= 120
     assert two.performers["phone_events"].to_pylist() == [3]
 
-    # Other smoothing needs consent, and no more than the one damaged chunk is computed again.
+    # With other smoothing, no more than the one damaged chunk is computed again.
     smoother = {"store": store, "config": {"detect": {"min_duration_s": 5}}}
-    with pytest.raises(ddray.InputError, match="--overwrite"):
-        ddray.detect(model, manifest, out, **smoother)
     before = stamps(store / "windows")
     min(before).write_bytes(b"damaged")
-    assert len(ddray.detect(model, manifest, out, overwrite=True, **smoother).events) < len(two.events)
+    assert len(ddray.detect(model, manifest, out, **smoother).events) < len(two.events)
     assert [path for path, stamp in stamps(store / "windows").items() if stamp != before[path]] == [min(before)]
     assert len(stamps(out / "probabilities")) == 1
 
@@ -98,8 +96,8 @@ def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, 
     assert spans_of(grown, "slow.mp4") == spans_of(grown, "fast.mp4") == near(script)
     assert spans_of(grown, "gap.mp4") == near([("safe_driving", 3), (None, 9), ("safe_driving", 3)])
     shutil.copy(folder / "gap.mp4", folder / "slow.mp4")
-    with pytest.raises(ddray.InputError, match=r'have changed.*"slow\.mp4"'):
-        ddray.detect(model, folder, out)
+    changed = ddray.detect(model, folder, out)
+    assert (changed.news.redone, spans_of(changed, "slow.mp4")) == (["slow.mp4"], spans_of(grown, "gap.mp4"))
 
 
 def test_a_phog_model_classifies_movements_and_stillness_is_not_safe(cluster, models, tmp_path):

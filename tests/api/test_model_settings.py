@@ -7,7 +7,6 @@ import pytest
 
 import ddray
 from ddray.commands.options import settings_for_model
-from ddray.demo import write_recording
 from ddray.extractors.inference import cpu_has_bf16
 from ddray.extractors.pose import Pose
 from ddray.models.saved import TrainedModel
@@ -61,17 +60,3 @@ def test_another_image_network_is_refused_and_another_precision_is_named(no_clus
 
     ddray.predict(changed("adf-key-svm", tmp_path / "b", in_bf16), CLIP)
     assert "precision was bf16, and is now f32" in caplog.text
-
-
-def test_a_detection_names_what_has_changed_since(no_cluster, tmp_path):
-    video, out = shutil.copy(CLIP, tmp_path / "clip.mp4"), tmp_path / "out"
-    ddray.detect(MODELS / "adf-key-svm", video, out)
-    changes = {"other camera": {"camera": {"mirror": True}}}
-    changes |= {"precision was f32, and is now bf16": {"precision": "bf16"}} if cpu_has_bf16() else {}
-    for cause, config in changes.items():
-        with pytest.raises(ddray.InputError, match=cause) as refusal:
-            ddray.detect(MODELS / "adf-key-svm", video, out, config=config)
-        assert "have changed" not in str(refusal.value)
-    write_recording(str(video), 1, [("phone", 1)])
-    with pytest.raises(ddray.InputError, match="videos that have changed"):
-        ddray.detect(MODELS / "adf-key-svm", video, out)

@@ -96,13 +96,14 @@ def test_an_earlier_result_outlasts_a_write_that_fails_at_any_file(
         write(path, content)
 
     monkeypatch.setattr(local, "write_bytes", write_while_there_is_room)
-    for room[0] in sorted({0, 1, len(before) // 2, len(before) - 1}):
+    writes = len(before) - 3 * (command == "detect")  # A history's own files are created, not replaced.
+    for room[0] in sorted({0, 1, writes // 2, writes - 1 - (command == "detect")}):
         with pytest.raises(StorageError, match="disk is full"):
             run(changed=True)
         assert contents(out) == before
     room[0] = len(before)
     run(changed=True)
-    assert len(contents(out)) == len(before)
+    assert len(contents(out)) == len(before) + (command == "detect")
     assert contents(out) != before
 
 

@@ -3,12 +3,11 @@ from itertools import groupby, pairwise, product
 import numpy as np
 import pytest
 
-from ddray.detection.events import Event, Timeline, Windows
-from ddray.detection.labels import normal_label
+from ddray.detection.events import Event, Windows
+from ddray.detection.labels import normal_labels
 from ddray.detection.rules import segment_events
 from ddray.detection.scores import score_events
 from ddray.detection.smoothing import best_path, blended, reweighted, share_weights, window_events
-from ddray.detection.summary import performers_table, videos_table
 from ddray.errors import InputError
 from ddray.settings import DetectSettings, Rule
 
@@ -68,14 +67,16 @@ def test_the_short_window_decides_whether_there_is_a_driver():
 
 @pytest.mark.parametrize("name", ["safe_driving", "Safe Driving", "normal", "safe_drive", "c0", "sitting_still"])
 def test_normal_driving_is_recognised_by_name(name):
-    assert normal_label(["unsafe", "abnormal", "not_safe_driving", "safety_belt", "c01", name], None) == name
+    assert normal_labels(["unsafe", "abnormal", "not_safe_driving", "safety_belt", "c01", name], None) == [name]
 
 
 def test_an_unclear_normal_label_is_refused():
     for labels, named in ((["unsafe", "phone"], None), (["safe", "normal"], None), (["calm", "phone"], "clam")):
         with pytest.raises(InputError, match="--normal"):
-            normal_label(labels, named)
-    assert normal_label(["Calm", "safe"], "calm") == "Calm"
+            normal_labels(labels, named)
+    assert normal_labels(["Calm", "safe"], "calm") == ["Calm"]
+    assert normal_labels(["chat", "safe", "a,b"], "chat, safe") == ["safe", "chat"]
+    assert normal_labels(["chat", "safe", "a,b"], "a,b") == ["a,b"]
 
 
 def test_rules_name_sequences_and_stillness_is_what_it_is_told_to_be():
@@ -107,11 +108,3 @@ def test_scores_of_a_worked_example():
 def test_an_end_more_than_ten_seconds_off_has_no_overlap_score_and_no_normal_time_no_alarm_rate():
     scores = score_events([([Event(0, 100, "eat")], [Event(0, 89, "eat"), Event(89, 100, "safe")])], "safe")
     assert (scores.overlap_score, scores.event_f1, scores.false_alarms_per_hour) == (0, 1, None)
-
-
-def test_summaries_leave_out_what_was_not_judged():
-    events = [Event(0, 6, "safe"), Event(6, 8, "eat"), Event(8, 18, "no_driver"), Event(18, 22, "eat")]
-    timelines = [Timeline("a", "007", None, events), Timeline("b", "007", None, [Event(0, 9, "uncertain")])]
-    assert videos_table(timelines, "safe", ["eat"])["distracted_share"].to_pylist() == [0.5, None]
-    (row,) = performers_table(timelines, "safe", ["eat"]).to_pylist()
-    assert (row["videos"], row["duration_s"], row["eat_events"], row["eat_longest_s"]) == (2, 31, 2, 4)

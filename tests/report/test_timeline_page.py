@@ -1,33 +1,23 @@
 from datetime import datetime
 
-from ddray.detection.events import Event, Timeline
-from ddray.detection.folder import Detection, DetectionInfo, events_table
-from ddray.detection.health import cameras_table
-from ddray.detection.summary import performers_table, videos_table
+from ddray.detection.events import Event
+from ddray.detection.folder import Detection
 from ddray.report.timeline_page import MOST_TIMELINES, RESOLUTION, timeline_page
 from tests.browser import open_page
+from tests.detection.histories import history_of, trip_of
 
 MARKUP = '"><img src=x onerror=alert(1)>'
 
 
-def page_of(timelines):
-    fields = dict.fromkeys(("key", "model", "experiment", "input"), MARKUP) | {"settings": {}, "video_keys": {}}
-    info = DetectionInfo(
-        **fields,
-        labels=["safe", MARKUP],
-        normal="safe",
-        distractions=[MARKUP],
-        scores=None,
-        failures=[{"input": MARKUP, "reason": MARKUP}],
-        notes=[MARKUP],
-    )
-    summaries = (table(timelines, "safe", [MARKUP]) for table in (videos_table, performers_table))
-    return timeline_page(Detection("", info, events_table(timelines), *summaries, cameras_table([], {})), timelines)
+def page_of(trips):
+    fields = dict.fromkeys(("key", "model", "experiment", "input"), MARKUP)
+    history = history_of(trips, **fields, failures=[{"input": MARKUP, "reason": MARKUP}], notes=[MARKUP])
+    return timeline_page(Detection.of("", history))
 
 
 def alternating(video, count):
     events = [Event(2 * n, 2 * n + 2, MARKUP if n % 2 else "safe", 0.9) for n in range(count)]
-    return Timeline(video, MARKUP, datetime(2024, 3, 1), events)
+    return trip_of(video, events, performer=MARKUP, started_at=datetime(2024, 3, 1))
 
 
 def test_marks_lie_at_their_times_and_names_stay_text(tmp_path):

@@ -75,6 +75,6 @@ def test_detect_resumes_after_being_killed_and_then_takes_up_new_videos(no_clust
     events = (tmp_path / "killed/events.csv").read_text()
     assert events == (tmp_path / "whole/events.csv").read_text()
     assert all(word in events for word in ("a.mp4", "b.mp4", "phone"))
-    killed, whole = (sorted((tmp_path / name).rglob("*.parquet")) for name in ("killed", "whole"))
+    killed, whole = (sorted((tmp_path / name).glob("probabilities/*")) for name in ("killed", "whole"))
     assert killed
     assert list(map(pq.read_table, killed)) == list(map(pq.read_table, whole))

@@ -1,0 +1,241 @@
+"""All that a detection folder has found, as a table of videos and a table of events. It outlives the footage."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import accumulate, groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel
+
+from ddray.arrays import FloatArray, IntArray
+from ddray.datasets.dataset import Failure
+from ddray.detection.events import SAME_TIME_S, Event, within
+from ddray.detection.health import STATES
+from ddray.detection.scores import EventScores
+from ddray.extractors.plan import FeatureOrigin
+from ddray.keys import make_key
+
+WHOLE, INCOMPLETE = "whole", "incomplete"
+"""A video's status is one of these, or ROAD_FACING."""
+VIDEOS = pa.schema(
+    [
+        ("video", pa.string()),  # its name, which never changes
+        ("path", pa.string()),  # where it was last seen
+        ("size", pa.int64()),
+        ("stamp", pa.string()),
+        ("content_id", pa.string()),
+        ("seen", pa.string()),  # a key of how it was listed and scored, which spares an unchanged file a look
+        ("basis", pa.string()),  # a key of the model and the settings that found its events
+        ("model", pa.string()),
+        ("key", pa.string()),  # names its file of probabilities
+        ("features", pa.string()),  # as JSON, the keys under which the store keeps them
+        ("status", pa.string()),
+        ("camera", pa.string()),
+        ("width", pa.int64()),
+        ("height", pa.int64()),
+        ("vehicle", pa.string()),
+        ("performer", pa.string()),
+        ("listed_performer", pa.string()),  # by a manifest, which wins over the roster
+        ("started_at", pa.string()),  # as text, since each recording may have its own time zone
+        ("clock_s", pa.float64()),  # the same on its wall clock, in seconds since 1970
+        ("chapter_of", pa.string()),
+        ("duration_s", pa.float64()),
+        ("trip", pa.string()),  # the name of its trip's first video
+        ("trip_start_s", pa.float64()),  # where in the trip it takes over
+        ("skip_s", pa.float64()),  # how much of its start repeats the video before
+        *((f"{state}_s", pa.float64()) for state in STATES),
+        ("findings", pa.list_(pa.string())),
+        ("facing_left_s", pa.float64()),
+        ("facing_right_s", pa.float64()),
+    ]
+)
+EVENTS = pa.schema(
+    [
+        ("video", pa.string()),  # in which it starts
+        ("start_s", pa.float64()),
+        ("end_s", pa.float64()),  # past that video's end, if it goes on in the next
+        ("action", pa.string()),
+        ("confidence", pa.float64()),
+        ("started_at", pa.string()),
+        ("ended_at", pa.string()),
+        ("note", pa.string()),
+    ]
+)
+type VideoRow = dict[str, Any]
+
+
+class DetectionInfo(BaseModel):
+    """Of the latest run, except that the actions are those of all runs."""
+
+    key: str
+    """Made from the model and the settings of detection."""
+    basis: str = ""
+    """Made from those and the settings of extraction and of every camera."""
+    model: str
+    model_name: str = ""
+    """As the column `model` has it."""
+    experiment: str
+    labels: list[str]
+    normal: str
+    normals: list[str] = []
+    distractions: list[str]
+    severities: dict[str, float] = {}
+    input: str
+    store: str | None = None
+    settings: dict[str, Any]
+    extraction: dict[str, Any] = {}
+    """The settings of extraction and of the cameras."""
+    origins: dict[str, FeatureOrigin] = {}
+    scores: EventScores | None
+    truth_keys: dict[str, str] = {}
+    """Of the true spans of each video that was scored."""
+    failures: list[Failure]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class TripRecord:
+    videos: list[VideoRow]
+    """In order of time."""
+    events: list[Event]
+    """In the trip's time, from its start to its end."""
+
+    @property
+    def edges_s(self) -> list[float]:
+        """Where each video takes over, and where the last ends."""
+        lengths_s = (row["duration_s"] - row["skip_s"] for row in self.videos)
+        return [round(edge_s, 6) for edge_s in accumulate(lengths_s, initial=0.0)]
+
+    def events_in(self, video: str) -> list[Event]:
+        """Return the events of one of its videos, cut at its ends and in its own time."""
+        place, edges_s = [row["video"] for row in self.videos].index(video), self.edges_s
+        return within(self.events, edges_s[place], edges_s[place + 1], self.videos[place]["skip_s"] - edges_s[place])
+
+    def without(self, videos: Collection[str]) -> Iterator[TripRecord]:
+        """Yield the unbroken runs of its other videos, each as a trip."""
+        edges_s = self.edges_s
+        for is_left, run in groupby(enumerate(self.videos), key=lambda pair: pair[1]["video"] not in videos):
+            if is_left:
+                places, rows = zip(*run, strict=True)
+                start_s, end_s = edges_s[places[0]], edges_s[places[-1] + 1]
+                yield TripRecord(list(rows), within(self.events, start_s, end_s, -start_s))
+
+    def video_rows(self) -> Iterator[VideoRow]:
+        for row, edge_s in zip(self.videos, self.edges_s, strict=False):
+            yield row | {"trip": self.videos[0]["video"], "trip_start_s": edge_s}
+
+    def event_rows(self) -> Iterator[dict[str, Any]]:
+        edges_s = np.array(self.edges_s[:-1])
+        for event in self.events:
+            first, last = np.searchsorted(edges_s, [event.start_s + SAME_TIME_S, event.end_s - SAME_TIME_S]) - 1
+            shifts_s = [self.videos[place]["skip_s"] - float(edges_s[place]) for place in (first, last)]
+            yield {
+                "video": self.videos[first]["video"],
+                "start_s": round(event.start_s + shifts_s[0], 6) + 0.0,
+                "end_s": round(event.end_s + shifts_s[0], 6),
+                "action": event.action,
+                "confidence": event.confidence,
+                "started_at": clock_text(self.videos[first]["started_at"], event.start_s + shifts_s[0]),
+                "ended_at": clock_text(self.videos[last]["started_at"], event.end_s + shifts_s[1]),
+                "note": event.note,
+            }
+
+
+@dataclass(frozen=True)
+class History:
+    info: DetectionInfo | None = None
+    """None before the first run."""
+    videos: pa.Table = field(default_factory=VIDEOS.empty_table)
+    """In order of name."""
+    events: pa.Table = field(default_factory=EVENTS.empty_table)
+    """In order of video and time."""
+    erased: frozenset[str] = frozenset()
+    """The `tombstone` of each video that must not come back, though its file may still be there."""
+    generation: int = 0
+    """How often it had been saved when it was read."""
+
+    def rows(self, column: str, values: Iterable[Any]) -> list[VideoRow]:
+        """Return the videos that have one of `values` in a column."""
+        return self.videos.filter(among(self.videos[column], values)).to_pylist()
+
+    def trips(self, names: Iterable[str]) -> list[TripRecord]:
+        videos = {row["video"]: row for row in sorted(self.rows("trip", names), key=lambda row: row["trip_start_s"])}
+        trips: dict[str, TripRecord] = defaultdict(lambda: TripRecord([], []))
+        for row in videos.values():
+            trips[row["trip"]].videos.append(row)
+        for event in self.events.filter(among(self.events["video"], videos)).to_pylist():
+            row = videos[event["video"]]
+            start_s, end_s = (round(event[name] + row["trip_start_s"] - row["skip_s"], 6) for name in EVENTS.names[1:3])
+            trips[row["trip"]].events.append(Event(start_s, end_s, event["action"], event["confidence"], event["note"]))
+        return [replace(trip, events=sorted(trip.events, key=lambda each: each.start_s)) for trip in trips.values()]
+
+    def with_trips(self, trips: Sequence[TripRecord] = (), without: Collection[str] = ()) -> History:
+        """Return it with `trips` in the place of what it held of their videos, and `without` some videos.
+
+        What is left of a trip that loses videos keeps its events.
+        """
+        going = {*without, *(row["video"] for trip in trips for row in trip.videos)}
+        touched = self.trips({row["trip"] for row in self.rows("video", going)})
+        trips = [*trips, *(part for trip in touched for part in trip.without(going))]
+        going |= {row["video"] for trip in touched for row in trip.videos}
+        videos = _exchanged(self.videos, going, (row for trip in trips for row in trip.video_rows()), ["video"])
+        events = _exchanged(self.events, going, (row for trip in trips for row in trip.event_rows()), EVENTS.names[:2])
+        return replace(self, videos=videos, events=events)
+
+    def with_changes(self, changes: Mapping[str, Mapping[str, Any]]) -> History:
+        """Return it with other values in some columns of the named videos."""
+        rows = [row | dict(changes[row["video"]]) for row in self.rows("video", changes)]
+        return replace(self, videos=_exchanged(self.videos, changes, rows, ["video"]))
+
+    @cached_property
+    def video_of_events(self) -> IntArray:
+        """The row in `videos` of each event."""
+        return pc.index_in(self.events["video"], self.videos["video"].combine_chunks()).to_numpy().astype(np.int64)
+
+    @cached_property
+    def zeros_s(self) -> FloatArray:
+        """Where each video's time 0 lies on one axis, on which all trips follow each other."""
+        order = pc.sort_indices(self.videos, [("trip", "ascending"), ("trip_start_s", "ascending")]).to_numpy()
+        durations_s, skips_s = (self.videos[name].to_numpy() for name in ("duration_s", "skip_s"))
+        zeros_s = np.empty(len(order))
+        zeros_s[order] = np.cumsum((durations_s - skips_s)[order]) - durations_s[order]
+        return zeros_s
+
+    @cached_property
+    def event_bounds_s(self) -> FloatArray:
+        """(events, 2): their starts and ends on that axis."""
+        own_s = np.column_stack([self.events[name].to_numpy() for name in ("start_s", "end_s")])
+        return np.asarray(own_s + self.zeros_s[self.video_of_events, None])
+
+
+def among(column: pa.ChunkedArray, values: Iterable[Any]) -> pa.ChunkedArray:
+    return pc.is_in(column, pa.array(list(values), column.type))
+
+
+def tombstone(video: str, size: int | None) -> str:
+    """It does not tell the video's name, which may hold a driver's."""
+    return make_key(video, size)
+
+
+def clock_text(started_at: str | None, time_s: float) -> str | None:
+    if started_at is None:
+        return None
+    return (datetime.fromisoformat(started_at) + timedelta(seconds=round(time_s, 6))).isoformat(" ", "milliseconds")
+
+
+def _exchanged(
+    table: pa.Table, videos: Collection[str], rows: Iterable[Mapping[str, Any]], order: list[str]
+) -> pa.Table:
+    if not videos:
+        return table
+    (left,) = np.nonzero(~among(table["video"], videos).to_numpy())
+    both = pa.concat_tables([table, pa.Table.from_pylist(list(rows), table.schema)])
+    # The order is found from the keys alone, so that a long history is copied only once.
+    kept = np.append(left, np.arange(len(table), len(both)))
+    return both.take(kept[pc.sort_indices(both.select(order).take(kept), [(name, "ascending") for name in order])])
