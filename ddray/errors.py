@@ -20,6 +20,10 @@ class VideoError(InputError):
     """One input cannot be used. A job lists it as failed and goes on, so the message need not name the file."""
 
 
+class FootageGoneError(VideoError):
+    """A video of the history has expired or changed, or never had pictures."""
+
+
 class DamagedMarkerError(InputError):
     """A folder's `<kind>.json` does not give a format version."""
 

@@ -340,6 +340,10 @@ class Settings(ExtractionSettings):
         settings._inherited_cameras = tuple(map(CameraGroup.model_validate, groups))
         return settings
 
+    @property
+    def inherited_cameras(self) -> list[dict[str, Any]]:
+        return [group.model_dump(mode="json") for group in self._inherited_cameras]
+
     def camera_for(self, path: str) -> Camera:
         """Return `camera`, changed by what the first group that matches `path` sets."""
         camera = self.camera

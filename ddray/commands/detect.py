@@ -319,6 +319,8 @@ class _Run:
             store=self.job.store.path,
             settings=self._used_settings(),
             extraction=extraction_of(settings),
+            inherited_cameras=settings.inherited_cameras,
+            frame_rate=settings.dataset.frame_rate,
             origins=dict(inventory.plan.origins) or (earlier.origins if earlier else {}),
             scores=score_events(pairs, *normals) if pairs else None,
             truth_keys={row["video"]: _truth_key(spans[row["path"]]) for row in rows},

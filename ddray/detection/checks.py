@@ -24,6 +24,7 @@ from ddray.runtime.stage import Failed, Stage
 from ddray.settings import Region
 from ddray.store.files import write_json
 from ddray.store.recording import Recording, Span
+from ddray.video.framing import half_turned
 
 FROZEN, TWO_PEOPLE, PASSENGER = "frozen picture", "two people", "passenger alone"
 UPSIDE_DOWN, SIDEWAYS = "upside down", "camera on its side"
@@ -243,8 +244,7 @@ def _read_views(
 
 def _turned(job: Job, recording: Recording) -> Recording:
     """Return it as if its file said that it is upside down. A driver region turns with the picture."""
-    turn, camera = recording.info.orientation, recording.camera
-    info = replace(recording.info, orientation=replace(turn, flip_x=not turn.flip_x, flip_y=not turn.flip_y))
+    info, camera = half_turned(recording.info), recording.camera
     if camera.driver_region:
         left, top, right, bottom = camera.driver_region
         camera = camera.model_copy(update={"driver_region": (1 - right, 1 - bottom, 1 - left, 1 - top)})

@@ -91,6 +91,10 @@ class DetectionInfo(BaseModel):
     settings: dict[str, Any]
     extraction: dict[str, Any] = {}
     """The settings of extraction and of the cameras."""
+    inherited_cameras: list[dict[str, Any]] = []
+    """The model's camera groups, which apply before those."""
+    frame_rate: float | None = None
+    """The setting `dataset.frame_rate`."""
     origins: dict[str, FeatureOrigin] = {}
     scores: EventScores | None
     truth_keys: dict[str, str] = {}

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile, tee
+from itertools import chain, takewhile, tee
 from typing import NamedTuple
 
 import av
@@ -76,6 +76,16 @@ def decode_sampled(
     yield from held
 
 
+def decode_between(source: Source, camera: Camera, info: VideoInfo, start_s: float, end_s: float) -> Iterator[Frame]:
+    """Yield the sound frames timed in [start_s, end_s), decoding only from the keyframe before the first."""
+    for chunk in range(int(start_s // CHUNK_S), min(math.ceil(end_s / CHUNK_S), len(info.chunk_first_frames))):
+        for slot in _slots(source, camera, info, chunk, None, start_s):
+            if slot.time_s >= end_s:
+                return
+            if frame := _to_frame(slot, camera, info):
+                yield frame
+
+
 def _to_frame(slot: _Slot, camera: Camera, info: VideoInfo) -> Frame | None:
     if slot.picture is None:
         return None
@@ -86,11 +96,14 @@ def _to_frame(slot: _Slot, camera: Camera, info: VideoInfo) -> Frame | None:
     return Frame(slot.number, slot.time_s, (info.width, info.height), picture, turn, info.window)
 
 
-def _slots(source: Source, camera: Camera, info: VideoInfo, chunk: int, sampler: _Sampler | None) -> Iterator[_Slot]:
+def _slots(
+    source: Source, camera: Camera, info: VideoInfo, chunk: int, sampler: _Sampler | None, from_s: float = 0
+) -> Iterator[_Slot]:
     numbers = range(*(*info.chunk_first_frames, info.frame_count)[chunk : chunk + 2])
     if source.kind == "images":
-        return _image_slots(source, info, numbers, sampler)
-    return _video_slots(source, camera, info, chunk, sampler, chunk) if numbers else iter(())
+        later = range(max(numbers.start, math.ceil(from_s * images_frame_rate(source))), numbers.stop)
+        return _image_slots(source, info, later, sampler)
+    return _video_slots(source, camera, info, chunk, sampler, chunk, from_s) if numbers else iter(())
 
 
 def _image_slots(source: Source, info: VideoInfo, numbers: range, sampler: _Sampler | None) -> Iterator[_Slot]:
@@ -101,9 +114,15 @@ def _image_slots(source: Source, info: VideoInfo, numbers: range, sampler: _Samp
 
 
 def _video_slots(
-    source: Source, camera: Camera, info: VideoInfo, chunk: int, sampler: _Sampler | None, start_chunk: int
+    source: Source,
+    camera: Camera,
+    info: VideoInfo,
+    chunk: int,
+    sampler: _Sampler | None,
+    start_chunk: int,
+    from_s: float,
 ) -> Iterator[_Slot]:
-    """Decode from the keyframe of `start_chunk`."""
+    """Decode from the keyframe of `start_chunk`, or from the last before `from_s` if that lies in the chunk."""
     start_s, end_s = chunk * CHUNK_S, (chunk + 1) * CHUNK_S
     keyframe = info.chunk_keyframes[start_chunk]
     with open_track(source, camera.track) as track:
@@ -114,14 +133,20 @@ def _video_slots(
             is_wanted = _Plan(track, ahead, seconds, chunk, sampler).is_wanted
         start_is_sound = keyframe is None or start_chunk < chunk or has_independent_frames(track)
         number, previous_s = info.chunk_first_frames[chunk], -math.inf
+        if skims := from_s > start_s:
+            packets, passed_s = _from_keyframe_before(track, packets, seconds, from_s)
+            number += sum(time_s >= start_s for time_s in passed_s)
+            start_is_sound = start_is_sound and not passed_s
         for tick, picture in decode_packets(track, packets, is_wanted):
             time_s = seconds(tick)
             start_is_sound = start_is_sound or picture is not None
-            if time_s < start_s:
+            if time_s < max(start_s, from_s):
+                number += time_s >= start_s
                 continue
             if not start_is_sound:
                 # The keyframe is damaged, or is one from which the picture builds up over many frames.
-                yield from _video_slots(source, camera, info, chunk, sampler, chunk - 1)
+                again = _video_slots(source, camera, info, chunk, sampler, chunk if skims else chunk - 1, 0)
+                yield from (slot for slot in again if slot.time_s >= from_s)
                 return
             if time_s >= end_s:
                 return
@@ -129,6 +154,25 @@ def _video_slots(
                 yield _Slot(time_s, number, picture)
                 previous_s = time_s
             number += 1
+
+
+def _from_keyframe_before(
+    track: Track, packets: Iterator[TimedPacket], seconds: Callable[[int], float], from_s: float
+) -> tuple[Iterator[TimedPacket], list[float]]:
+    """Return the packets from that keyframe on, and the times of the frames before it."""
+    held: list[TimedPacket] = []
+    passed_s: list[float] = []
+    # Where the ticks are decode times, a keyframe is shown later than its tick says.
+    latest_s = from_s - float(track.stream.codec_context.reorder_depth * 2 / track.frame_rate)
+    for timed in packets:
+        is_late = seconds(timed.tick) > latest_s
+        if not is_late and timed.as_keyframe():
+            passed_s += [seconds(each.tick) for each in held if each.is_frame]
+            held.clear()
+        held.append(timed)
+        if is_late:
+            break
+    return chain(held, packets), passed_s
 
 
 class _Plan:

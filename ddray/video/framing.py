@@ -28,6 +28,11 @@ def framed(info: VideoInfo, camera: Camera) -> VideoInfo:
     return info
 
 
+def half_turned(info: VideoInfo) -> VideoInfo:
+    turn = info.orientation
+    return replace(info, orientation=replace(turn, flip_x=not turn.flip_x, flip_y=not turn.flip_y))
+
+
 def pixels_of(region: Region, width: int, height: int) -> tuple[int, int, int, int]:
     """Return the region's left, top, right and bottom edges in a picture of that size. It is never empty."""
     left, top = min(round(region[0] * width), width - 1), min(round(region[1] * height), height - 1)

@@ -4,10 +4,14 @@ from datetime import datetime, timedelta
 
 from ddray.datasets.times import clock_s
 from ddray.detection.actions import default_severity
-from ddray.detection.events import within
+from ddray.detection.events import Event, within
 from ddray.detection.health import VideoHealth
 from ddray.detection.history import DetectionInfo, History, TripRecord
 from ddray.detection.labels import is_distraction
+from ddray.settings import Camera
+from ddray.store.index import Identity, add_to_index, index_key
+from ddray.store.store import Store
+from ddray.video.probe import probe_and_hash
 
 
 def trip_of(name, events, files=1, performer=None, vehicle=None, started_at: datetime | None = None, **columns):
@@ -42,3 +46,16 @@ def history_of(trips, normal="safe", **fields):
         "notes": [],
     }
     return History(DetectionInfo(**info | fields)).with_trips(trips)
+
+
+def filmed_trip(sources, events, skips_s=None, store=None, **columns):
+    """Its videos are real, and named after their files. A `store` gets them into its index."""
+    rows = []
+    for source, skip_s in zip(sources, skips_s or [0] * len(sources), strict=True):
+        info, content_id = probe_and_hash(source, Camera())
+        if store:
+            add_to_index(Store.open(str(store)), {index_key(source, Camera(), None): Identity(content_id, info)})
+        own = {"path": source.path, "size": source.size, "stamp": source.stamp, "content_id": content_id}
+        (row,) = trip_of(source.path.rpartition("/")[2], [Event(0, info.duration_s, "safe")], **columns).videos
+        rows.append(row | own | {"skip_s": skip_s})
+    return TripRecord(rows, events)
