@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ddray import storage
 from ddray.datasets.dataset import Failure
+from ddray.detection.decisions import as_decided, read_decisions, reviewed_actions, standing, update_labels
 from ddray.detection.entered import with_added_columns, with_entries
 from ddray.detection.events import Windows, rows_column
 from ddray.detection.health import cameras_table
@@ -23,8 +24,10 @@ from ddray.detection.ledger import (
     Generation,
     Overtaken,
     existing_history,
+    latest,
     next_generation,
     probabilities_file,
+    uncommitted,
 )
 from ddray.detection.scores import EventScores
 from ddray.detection.summary import events_table, ranking, trips_table, videos_table
@@ -35,6 +38,7 @@ from ddray.store.files import write_json, write_table
 log = logging.getLogger(__name__)
 
 PAGE, SCORES, EDITED = "timeline.html", "scores.json", "edited"
+REVIEWED = "reviewed_action"
 TABLES = ("events", "videos", "trips", "performers", "vehicles", "cameras")
 DETECTION_FILES = (*(f"{name}.csv" for name in TABLES), SCORES, PAGE, "events.parquet", DETECTION.marker_name)
 _PLAIN, _WITH_ENTRIES = "plain", "with entries"
@@ -65,15 +69,20 @@ class Detection:
     """Like `performers`, worst first."""
     cameras: pa.Table
     history: History = field(repr=False)
+    decided: History = field(repr=False)
+    """The history with what reviewers decided in the place of the model's events. The summaries are of this."""
     news: News = field(default_factory=News)
 
     @classmethod
     def of(cls, path: str, history: History, news: News | None = None) -> Detection:
-        assert history.info
-        videos, distractions = videos_table(history), history.info.distractions
+        rulings = standing(history, read_decisions(path))
+        decided = as_decided(history, rulings)
+        assert decided.info
+        videos, distractions = videos_table(decided), decided.info.distractions
         performers, vehicles = (ranking(videos, by, distractions) for by in ("performer", "vehicle"))
-        tables = events_table(history), videos, trips_table(videos, distractions), performers, vehicles
-        return cls(path, history.info, *tables, cameras_table(history.videos), history, news or News())
+        events = events_table(history).append_column(REVIEWED, reviewed_actions(history, rulings))
+        tables = events, videos, trips_table(videos, distractions), performers, vehicles
+        return cls(path, decided.info, *tables, cameras_table(history.videos), history, decided, news or News())
 
     @property
     def scores(self) -> EventScores | None:
@@ -100,16 +109,16 @@ def write_probabilities(folder: str, video: str, key: str, windows: Windows, lab
 
 def save(new: Generation, history: History, page: Callable[[Detection], str], news: News | None = None) -> Detection:
     """Commit a history together with the files that show it. Raise `Overtaken` if another job has saved one since."""
+    assert history.info
     detection = Detection.of(new.folder, history, news)
-    _write_tables(new, detection)
-    write_table(new.file("events.parquet"), detection.events)
+    _write_views(new, detection, page)
     if detection.scores:
         write_json(new.file(SCORES), detection.scores.model_dump())
-    storage.write_bytes(new.file(PAGE), page(detection).encode())
-    DETECTION.write_marker(new.file(DETECTION.marker_name), detection.info.model_dump())
+    DETECTION.write_marker(new.file(DETECTION.marker_name), history.info.model_dump())
     detection = replace(detection, history=new.commit(history))
     if not detection.scores:
         storage.remove(storage.join(new.folder, SCORES))
+    update_labels(new.folder, history)  # The roster may name other drivers now.
     return detection
 
 
@@ -121,6 +130,22 @@ def revise(
         before = existing_history(folder)
         with suppress(Overtaken), next_generation(folder, before) as new:
             return save(new, change(before), page)
+
+
+def show_decisions(folder: str, page: Callable[[Detection], str]) -> None:
+    """Write the tables and the page anew. It commits nothing, since that would make a running job start again."""
+    while (history := existing_history(folder)).generation:
+        with uncommitted(folder, history) as new:
+            _write_views(new, Detection.of(folder, history), page)
+        if latest(folder)[0] == history.generation:
+            return
+    revise(folder, page)  # Format 1 keeps its history in the files that would be replaced.
+
+
+def _write_views(new: Generation, detection: Detection, page: Callable[[Detection], str]) -> None:
+    _write_tables(new, detection)
+    write_table(new.file("events.parquet"), detection.events)
+    storage.write_bytes(new.file(PAGE), page(detection).encode())
 
 
 def _write_tables(new: Generation, detection: Detection) -> None:
@@ -154,9 +179,8 @@ def _shown(name: str, table: pa.Table, info: DetectionInfo) -> pa.Table:
     """Leave out of the events the columns that say nothing."""
     if name != "events":
         return table
-    empty = [
-        each for each in ("performer", "started_at", "ended_at", "note", "vehicle") if not pc.count(table[each]).as_py()
-    ]
+    optional = ("performer", "started_at", "ended_at", "note", "vehicle", REVIEWED)
+    empty = [each for each in optional if not pc.count(table[each]).as_py()]
     is_one_model = pc.all(pc.equal(table["model"], info.model_name), min_count=0).as_py()
     return table.drop_columns([*empty, "trip", *(["model"] if is_one_model else [])])
 

@@ -127,6 +127,22 @@ def next_generation(folder: str, before: History) -> Iterator[Generation]:
         raise
 
 
+@contextmanager
+def uncommitted(folder: str, history: History) -> Iterator[Generation]:
+    """Replace files that show a history, and leave it as it is. A job that commits meanwhile writes its own."""
+    new = Generation(folder, history, f"{history.generation:06}-{uuid.uuid4().hex}")
+    try:
+        yield new
+        for name, staged in new._staged.items():
+            if latest(folder)[0] == history.generation:
+                storage.move(staged, storage.join(folder, name))
+    except StorageError:
+        if latest(folder)[0] == history.generation:
+            raise
+    finally:
+        _remove(new._staged.values())
+
+
 def probabilities_file(folder: str, key: str) -> str:
     return storage.join(folder, PROBABILITIES, f"{key}.parquet")
 

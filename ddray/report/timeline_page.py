@@ -39,7 +39,7 @@ class Lane:
 def timeline_page(detection: Detection) -> str:
     info = detection.info
     rows = detection.trips.sort_by([("distracted_s", "descending")])[:MOST_TIMELINES].to_pylist()
-    trips = {each.videos[0]["video"]: each for each in detection.history.trips(row["trip"] for row in rows)}
+    trips = {each.videos[0]["video"]: each for each in detection.decided.trips(row["trip"] for row in rows)}
     kinds = {**dict.fromkeys(info.normals, "normal"), **dict.fromkeys(info.distractions, "distracted")}
     kinds |= dict.fromkeys((UNCERTAIN, NO_DRIVER), "unjudged")
     shown = [

@@ -1,0 +1,175 @@
+"""`labels.csv`, the manifest of what reviewers decided, and the clips that keep those moments after their footage."""
+
+import hashlib
+import json
+import logging
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+
+from filelock import FileLock
+
+from ddray import storage
+from ddray.datasets.table import plain, text_rows
+from ddray.errors import InputError
+from ddray.storage.csv_output import csv_bytes, unguarded
+
+log = logging.getLogger(__name__)
+
+LABELS_FILE, LABELLED = "labels.csv", "review/clips"
+COLUMNS = ("path", "performer", "action", "start_s", "end_s", "cut_from")
+LEAST_LABEL_S = 0.2
+_CORRECTABLE = COLUMNS[1:5]
+_RECORD = "review/written.json"
+"""The cells that ddray last gave each row, which tells them from a person's corrections."""
+_CLIP = re.compile(r"([0-9a-f]{24})_(\d+)-(\d+)\.mp4")
+
+type _Cells = dict[str, str]
+
+
+@dataclass(frozen=True)
+class LabelledClip:
+    path: str
+    size: int
+    start_s: float
+    end_s: float
+    """Of the moment, in the clip's own time."""
+
+
+@dataclass(frozen=True)
+class LabelRow:
+    id: str
+    """Of its decision."""
+    performer: str
+    action: str
+    cut_from: str
+    content_id: str | None
+    start_s: float
+    end_s: float
+    """The part of the moment that has this action, counted from the moment's start."""
+
+
+def clip_file(folder: str, id: str, start_s: float, end_s: float) -> str:
+    """Its name tells where the moment lies in it, in milliseconds."""
+    return storage.join(folder, LABELLED, f"{id}_{round(start_s * 1000)}-{round(end_s * 1000)}.mp4")
+
+
+def labelled_clips(folder: str) -> dict[str, LabelledClip]:
+    """Return them by the id of their decision."""
+    return {
+        found[1]: LabelledClip(file.path, file.size, int(found[2]) / 1000, int(found[3]) / 1000)
+        for file in storage.list_folder(storage.join(folder, LABELLED))[0]
+        if (found := _CLIP.fullmatch(posixpath.basename(file.path)))
+    }
+
+
+def alone(folder: str, task: str) -> AbstractContextManager[object]:
+    """Keep the other processes of this machine from that task. S3 has no locks, so writers also check afterwards."""
+    return nullcontext() if storage.is_remote(folder) else FileLock(storage.join(folder, "review", f".{task}.lock"))
+
+
+def write_labels(folder: str, labels: Sequence[LabelRow], clips: Mapping[str, LabelledClip]) -> None:
+    """Write the labels that have a clip. Rows, columns and corrections that a person entered stay."""
+    path, record = storage.join(folder, LABELS_FILE), storage.join(folder, _RECORD)
+    own = {row["path"]: row for row in _rows(labels, clips)}
+    if not (own or storage.exists(record)):
+        return
+    with alone(folder, "labels"):
+        headings, earlier = _read(path)
+        written = json.loads(storage.read_bytes(record)) if storage.exists(record) else {}
+        added = [row for row in earlier if not _is_own(row)]
+        by_path = {_name(row): row for row in earlier if _is_own(row)}
+        # A moment that is decided again gets another clip, and takes along what was written beside it.
+        by_moment = {row.get("cut_from"): row for name, row in by_path.items() if name not in own}
+        rows = []
+        for name, row in own.items():
+            before = by_path.get(name, {})
+            as_written = dict(zip(_CORRECTABLE, written.get(name, ()), strict=False))
+            corrected = {
+                column: before[column]
+                for column in before.keys() & _CORRECTABLE
+                if not any(_is_same(before[column], each.get(column)) for each in (row, as_written))
+            }
+            rows.append((before or by_moment.get(row["cut_from"], {})) | row | corrected)
+        headings = list(dict.fromkeys([*headings, *COLUMNS]))
+        cells = ([row.get(heading, "") for heading in headings] for row in [*rows, *added])
+        storage.write_bytes(path, csv_bytes(headings, cells))
+        as_given = {name: [row[column] for column in _CORRECTABLE] for name, row in own.items()}
+        storage.write_bytes(record, json.dumps(as_given).encode())
+
+
+def _rows(labels: Sequence[LabelRow], clips: Mapping[str, LabelledClip]) -> Iterator[_Cells]:
+    """Copies of one piece of footage share the first one's performer, or they would leak into testing."""
+    sizes, performers = Counter(clip.size for clip in clips.values()), dict[str, str]()
+    for label in labels:
+        if not (clip := clips.get(label.id)):
+            continue
+        start_s, end_s = clip.start_s + label.start_s, min(clip.start_s + label.end_s, clip.end_s)
+        if end_s - start_s >= LEAST_LABEL_S:
+            digest = _digest(clip.path) if sizes[clip.size] > 1 else None
+            identities = [each for each in (digest, label.content_id) if each]
+            performer = next((performers[each] for each in identities if each in performers), label.performer)
+            performers |= {each: performers.get(each, performer) for each in identities}
+            name, times = f"{LABELLED}/{posixpath.basename(clip.path)}", (f"{round(s, 3):g}" for s in (start_s, end_s))
+            yield dict(zip(COLUMNS, (name, performer, label.action, *times, label.cut_from), strict=True))
+
+
+@lru_cache(maxsize=2**14)
+def _digest(path: str) -> str | None:
+    try:
+        return hashlib.sha256(storage.read_bytes(path)).hexdigest()
+    except FileNotFoundError:  # It was just undone.
+        return None
+
+
+def _name(row: _Cells) -> str:
+    return row["path"].replace("\\", "/")
+
+
+def _is_own(row: _Cells) -> bool:
+    folder, name = posixpath.split(_name(row))
+    return folder == LABELLED and bool(_CLIP.fullmatch(name))
+
+
+def _is_same(cell: str, own: str | None) -> bool:
+    """Spreadsheets write numbers in their own way, a driver's too."""
+    try:
+        return cell == own or float(cell.replace(",", ".")) == float(own or "")
+    except ValueError:
+        return False
+
+
+def _read(path: str) -> tuple[list[str], list[_Cells]]:
+    """A file that is no table of clips is moved to `edited`."""
+    if not storage.exists(path) or not (content := storage.read_bytes(path)).strip():
+        return [], []
+    try:
+        return _parsed(content, path)
+    except InputError as error:
+        copy = storage.join(posixpath.dirname(path), "edited", f"labels-{hashlib.sha256(content).hexdigest()[:12]}.csv")
+        storage.write_bytes(copy, content)
+        log.warning("%s It is written anew, and a copy is %s.", error, copy)
+        return [], []
+
+
+def _parsed(content: bytes, path: str) -> tuple[list[str], list[_Cells]]:
+    names = {plain(name): name for name in COLUMNS}
+    delimiter, lines = text_rows(content, path, names)
+    header = next((line for line in lines if "path" in map(plain, line)), None)
+    if header is None:
+        raise InputError(f"{path} no longer has the column path.")
+    table = [[unguarded(cell).strip() for cell in line] for line in lines if any(map(str.strip, line))]
+    headings: list[str] = []
+    for place in range(max(map(len, [header, *table]))):
+        cell = unguarded(header[place]).strip() if place < len(header) else ""
+        heading = names.get(plain(cell), cell)
+        headings.append(heading if heading and heading not in headings else f"{cell or 'column'} ({place + 1})")
+    rows = [dict.fromkeys(headings, "") | dict(zip(headings, line, strict=False)) for line in table]
+    for row in rows if delimiter != "," else ():  # Their times join others that have a decimal point.
+        row |= {column: row[column].replace(",", ".") for column in ("start_s", "end_s") if column in row}
+    is_named = [place < len(header) and header[place].strip() for place in range(len(headings))]
+    return [each for each, named in zip(headings, is_named, strict=True) if named or any(r[each] for r in rows)], rows
