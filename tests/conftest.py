@@ -77,6 +77,24 @@ def without_ray(no_cluster, monkeypatch):
     )
 
 
+@pytest.fixture
+def in_this_process(without_ray, monkeypatch):
+    """Decodes here too, for tests of many small jobs. Returns the path of each chunk that is decoded."""
+    from ddray.extractors import plan
+    from ddray.runtime import job
+    from ddray.runtime.stage import attempt
+
+    decoded, decode = [], plan.decode_sampled
+    monkeypatch.setattr(job.Job, "expect", lambda *_: None)
+    monkeypatch.setattr(
+        job.Job, "_outcomes", lambda _, stage, items: (attempt(stage.work, *each) for each in enumerate(items))
+    )
+    monkeypatch.setattr(
+        plan, "decode_sampled", lambda source, *rest: decoded.append(source.path) or decode(source, *rest)
+    )
+    return decoded
+
+
 @pytest.fixture(scope="session")
 def drawn_clips(tmp_path_factory):
     """Four drawn drivers doing three actions, as a folder with a manifest. Copy it to change it."""

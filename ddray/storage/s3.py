@@ -55,15 +55,11 @@ def write_bytes(path: str, content: bytes) -> None:
 
 
 def create(path: str, content: bytes) -> bool:
-    def put() -> bool:
-        try:
-            _client().pipe_file(path, content, mode="create")
-        except FileExistsError:
-            return False
-        return True
-
-    # A request whose answer was lost is sent again, and then meets its own object.
-    return request(path, put, writes=True) or read_bytes(path) == content
+    try:
+        request(path, lambda: _client().pipe_file(path, content, mode="create"), writes=True)
+    except FileExistsError:
+        return read_bytes(path) == content  # A request whose answer was lost is sent again, and meets its own object.
+    return True
 
 
 def copy_in(local_file: str, path: str) -> None:

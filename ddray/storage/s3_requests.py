@@ -94,6 +94,8 @@ def _explained(error: Exception, path: str, writes: bool) -> OSError:
         return StorageError(f"S3 refused the credentials for {path} ({code}). {CREDENTIALS_ADVICE}")
     if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
         return StorageError(f"No credentials were found for {path}. {CREDENTIALS_ADVICE}")
+    if writes and code == "PreconditionFailed":
+        return FileExistsError(f"{path} is there already")
     if status == _FULL_STATUS:
         return StorageError.full(path)
     if writes or not isinstance(error, OSError):
