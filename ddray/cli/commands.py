@@ -184,11 +184,12 @@ def train(
 ) -> None:
     """Choose settings by performer-wise cross-validation, and fit a model on all the clips."""
     training = ddray.train(dataset, out, experiment=experiment, quick=quick, seed=seed, overwrite=overwrite, **options)
-    score = training.info.nested_score
-    assert score
-    tested = f"{counted(score.clips, 'clip')} of {counted(score.performers, 'performer')}"
     say(f"Saved {experiment} in {training.path}")
-    say(f"Accuracy on unseen performers: {score.accuracy:.1%} ({tested})")
+    if score := training.info.nested_score:
+        tested = f"{counted(score.clips, 'clip')} of {counted(score.performers, 'performer')}"
+        say(f"Accuracy on unseen performers: {score.accuracy:.1%} ({tested})")
+    for line in [*training.notes, *(line for each in training.comparisons for line in each.lines())]:
+        say(line)
     if training.info.synthetic:
         say("The data is synthetic: this says nothing about real drivers.")
     finish(training.failures)

@@ -115,7 +115,7 @@ def _write_models(study: Study, nested: Sequence[Scored], new: Replacement) -> N
         if each.fit.keeps_model:
             refits[each.fit.experiment].append(each.fit)
     for fits in refits.values():
-        score = study.nested_score(fits)
+        score = study.nested_score(study.held_out_answers(fits))
         for fold, fit in enumerate(fits):
             info, state = study.model_info(fit, score, fit.key), study.data.model_state(fit)
             write_model(new, info, state, "models", fit.experiment, f"fold-{fold}")

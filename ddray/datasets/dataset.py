@@ -13,6 +13,16 @@ UNCERTAIN = "uncertain"
 
 
 @dataclass(frozen=True, slots=True)
+class Found:
+    """What detection had said of a clip when a reviewer labelled it."""
+
+    model: str
+    action: str
+    video: str
+    """That it was cut from."""
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     """A whole recording, or the span [start_s, end_s) of one."""
 
@@ -31,6 +41,7 @@ class Entry:
     is_published: bool = False
     """Whether it comes from a public data set, whose slips the user cannot be asked to correct."""
     vehicle: str | None = None
+    found: Found | None = None
 
     @property
     def listed_path(self) -> str:

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from ddray import storage
-from ddray.datasets.dataset import Dataset, Entry
+from ddray.datasets.dataset import Dataset, Entry, Found
 from ddray.datasets.listing import Listing, composed, encoding_fault, escaped
 from ddray.datasets.recordings import USUAL_FRAME_RATE, Finder
 from ddray.errors import InputError, StorageError
@@ -110,6 +110,7 @@ class Draft:
         started_at: datetime | None = None,
         name: str | None = None,
         vehicle: str | None = None,
+        found: Found | None = None,
     ) -> None:
         name = name or (posixpath.basename(self.root) if source.path == self.root else self.relative(source.path))
         if fault := encoding_fault(source.path):
@@ -126,9 +127,8 @@ class Draft:
             start_s = start_s or 0.0
             name += f" [{_short(start_s)}-{'end' if end_s is None else _short(end_s) + ' s'}]"
         fold = fold if self.settings.own_folds else None
-        self.entries.append(
-            Entry(name, source, origin, performer, action, start_s, end_s, fold, started_at, self.is_published, vehicle)
-        )
+        details = fold, started_at, self.is_published, vehicle, found
+        self.entries.append(Entry(name, source, origin, performer, action, start_s, end_s, *details))
 
     def finish(self) -> Dataset:
         for column in ("performer", "action", "fold", "vehicle"):

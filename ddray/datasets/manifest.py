@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 
 from ddray import storage
+from ddray.datasets.dataset import Found
 from ddray.datasets.draft import Draft, FileGoneError
 from ddray.datasets.listing import encoding_fault
 from ddray.datasets.performers import is_in_paths, performer_in_path
@@ -21,6 +22,8 @@ from ddray.wording import quoted, some_of
 LABELS = ("performer", "action")
 TIMES = ("start_s", "end_s", "duration")
 OPTIONAL = ("start_s", "end_s", "fold", "started_at", "vehicle")
+REVIEW_COLUMNS = ("found_by", "found_action", "video", "video_start_s", "video_end_s", "decided_at")
+"""What `ddray review` adds. The first tells that a manifest is from there."""
 TRAINING_FOLDS = frozenset({"train", "training", "val", "valid", "validation", "dev"})
 MAX_LABEL_LENGTH = 200
 SECONDS_IN = {"s": 1, "ms": 0.001, "min": 60}
@@ -48,7 +51,7 @@ def read_manifest(draft: Draft, path: str) -> None:
         if draft.labelled and not row["action"] and has_start and has_end:
             unlabelled.append(number)
             continue
-        rows.add({name: row[name] for name in table.columns}, f"{shown}, row {number}")
+        rows.add({name: row[name] for name in table.columns}, f"{shown}, row {number}", _found(row))
         if has_start != has_end:
             open_spans.append(number)
     if unlabelled and len(unlabelled) == len(table.rows):
@@ -69,6 +72,12 @@ def read_manifest(draft: Draft, path: str) -> None:
             f"{by_zoning[True].origin}: started_at has no time zone, but it has one in {by_zoning[False].origin}. "
             "Give a zone in every row or in none."
         )
+
+
+def _found(row: Mapping[str, str]) -> Found | None:
+    if "found_by" not in row:
+        return None
+    return Found(row["found_by"], row.get("found_action", ""), row.get("video") or row["path"])
 
 
 def _mapped(draft: Draft, path: str) -> dict[str, str]:
@@ -111,7 +120,7 @@ class _Rows:
         self._sources: dict[str, Source | None] = {}
         self._rates: dict[str, float] = {}
 
-    def add(self, row: dict[str, str], origin: str) -> None:
+    def add(self, row: dict[str, str], origin: str, found: Found | None) -> None:
         """Add the row's clip, or each of the things that are wrong with it."""
         draft = self._draft
         problems_before = len(draft.problems)
@@ -131,7 +140,7 @@ class _Rows:
             performer, action, fold = (sys.intern(row.get(column, "")) or None for column in (*LABELS, "fold"))
             fold = None if fold and fold.lower() in TRAINING_FOLDS else fold
             listed_as, vehicle = None if self._search else name, row.get("vehicle") or None
-            draft.add(source, origin, performer, action, span, fold, started_at, listed_as, vehicle)
+            draft.add(source, origin, performer, action, span, fold, started_at, listed_as, vehicle, found)
 
     def _unless_expired(self, name: str) -> Source | None:
         try:
@@ -214,11 +223,13 @@ def label_fault(label: str, required: bool) -> str | None:
 
 
 def _check_other_columns(draft: Draft, table: Sheet, shown: str, mapped: Mapping[str, str]) -> None:
-    if alike := doubtful_spans(table, mapped.values()):
+    known = REVIEW_COLUMNS if "found_by" in table.other_columns else ()
+    others = [name for name in table.other_columns if name not in known]
+    if alike := [name for name in doubtful_spans(table, mapped.values()) if name not in known]:
         draft.problems.append(
             f"{shown}: {some_of(alike)} may give spans, in a unit that is not known. Name the columns and their unit "
             'as dataset.columns and dataset.time_unit, or rename them: to "start_s" and "end_s" if they are seconds, '
             "and to something else if they are not spans."
         )
-    elif unread := [name for name in table.other_columns if plain(name) not in _FOR_PEOPLE]:
+    elif unread := [name for name in others if plain(name) not in _FOR_PEOPLE]:
         draft.notes.append(f"{shown}: columns that are not read: {some_of(unread)}.")

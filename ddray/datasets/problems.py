@@ -13,25 +13,34 @@ from ddray.wording import some_of
 END_TOLERANCE_S = 1.0
 """People round the end of a recording up to a whole second."""
 OVERLAP_TOLERANCE_S = 1e-3
+_TRAIN_COPES = "This stops only `eval`, and not `train`."
 _SPLIT_NAME = re.compile(r"(train(ing)?|val(id(ation)?)?|test(ing)?)([ _-]?(set|data))?", re.IGNORECASE)
 
 
-def evaluation_problems(dataset: Dataset) -> list[str]:
-    """Return what rules out training and scoring by performer, as far as the labels show it."""
+def training_problems(dataset: Dataset) -> list[str]:
+    """Return what rules out any honest model, as far as the labels show it."""
     problems = [*_split_names(dataset), *_reserved_actions(dataset), *_fold_problems(dataset)]
-    # Rows that could not be read would make the counts look worse than they are.
-    if dataset.problems and not dataset.entries:
-        return problems
-    if len(dataset.performers) < 2:
-        problems.append(
-            f"The only performer is {some_of(dataset.performers)}, but a model is scored on people that it never saw. "
-            "Add clips of at least one more; five or more give a usable figure."
-        )
-    elif not _has_own_folds(dataset):
-        problems += _lone_actions(dataset)
-    if len(dataset.actions) < 2:
+    if len(dataset.actions) < 2 and _can_be_counted(dataset):
         problems.append(f"The only action is {some_of(dataset.actions)}. Add clips of another to tell it from.")
     return problems
+
+
+def evaluation_problems(dataset: Dataset) -> list[str]:
+    """Return that, and what rules out scoring by performer."""
+    problems = training_problems(dataset)
+    if len(dataset.performers) < 2 and _can_be_counted(dataset):
+        problems.append(
+            f"The only performer is {some_of(dataset.performers)}, but a model is scored on people that it never saw. "
+            f"Add clips of at least one more; five or more give a usable figure. {_TRAIN_COPES}"
+        )
+    elif not _has_own_folds(dataset):
+        problems += [f"{problem} {_TRAIN_COPES}" for problem in _lone_actions(dataset)]
+    return problems
+
+
+def unscorable_actions(dataset: Dataset) -> list[str]:
+    """Return those of a single performer, which no fold can both learn and test. A published split has none."""
+    return [] if _has_own_folds(dataset) else list(_lone_performers(dataset))
 
 
 def evaluation_notes(dataset: Dataset) -> list[str]:
@@ -106,12 +115,21 @@ def _has_own_folds(dataset: Dataset) -> bool:
     return any(entry.fold for entry in dataset.entries)
 
 
+def _can_be_counted(dataset: Dataset) -> bool:
+    """Rows that could not be read would make the counts look worse than they are."""
+    return bool(dataset.entries or not dataset.problems)
+
+
+def _lone_performers(dataset: Dataset) -> dict[str, str]:
+    by_action = _grouped(dataset, lambda entry: entry.action, lambda entry: entry.performer)
+    return {action: performers[0] for action, performers in by_action if len(performers) == 1}
+
+
 def _lone_actions(dataset: Dataset) -> list[str]:
     return [
-        f'Only the performer "{performers[0]}" does the action "{action}", so it cannot be both learned and '
+        f'Only the performer "{performer}" does the action "{action}", so it cannot be both learned and '
         "tested. Add another performer's clips of it, merge it with another action, or remove it."
-        for action, performers in _grouped(dataset, lambda entry: entry.action, lambda entry: entry.performer)
-        if len(performers) == 1
+        for action, performer in _lone_performers(dataset).items()
     ]
 
 

@@ -1,7 +1,7 @@
 """A labelled data set made ready for fitting: what evaluation and training have in common."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from ddray.arrays import Array
 from ddray.datasets.dataset import Dataset, Entry
-from ddray.datasets.problems import evaluation_problems
+from ddray.datasets.problems import evaluation_problems, training_problems
 from ddray.descriptors.sequences import POSE_QUALITY
 from ddray.errors import DdrayError, InputError, refuse
 from ddray.evaluation.described import describe_clips
@@ -46,6 +46,10 @@ class Study:
     labels: list[str]
     data: FitData
     outer: list[Split]
+
+    @property
+    def everything(self) -> Split:
+        return Split(np.arange(len(self.entries)), np.arange(0))
 
     def search_and_score(
         self, experiments: Sequence[Experiment], splits: Sequence[Split], keeps_models: bool, others: Sequence[Fit] = ()
@@ -93,16 +97,23 @@ class Study:
         finished = self.data.finished()
         return list({fit.key: fit for fit in fits if fit.file_name not in finished}.values())
 
-    def nested_score(self, outer_refits: Sequence[Fit]) -> NestedScore:
-        data, tested = self.data, np.concatenate([refit.split.test for refit in outer_refits])
-        predicted = best_labels(np.concatenate([result.probabilities for result in data.results(outer_refits)]))
+    def held_out_answers(self, refits: Sequence[Fit], without: Collection[str] = ()) -> dict[int, int]:
+        """Return the label that each tested clip was given, but for the clips of the actions `without`."""
+        return {
+            clip: answer
+            for refit, result in zip(refits, self.data.results(refits), strict=True)
+            for clip, answer in zip(refit.split.test.tolist(), best_labels(result.probabilities).tolist(), strict=True)
+            if self.entries[clip].action not in without
+        }
+
+    def nested_score(self, answers: Mapping[int, int]) -> NestedScore:
         return NestedScore(
-            accuracy=float(np.mean(predicted == data.labels[tested])),
-            performers=len({data.performers[index] for index in tested}),
-            clips=len(tested),
+            accuracy=float(np.mean(self.data.labels[list(answers)] == list(answers.values()))),
+            performers=len({self.data.performers[clip] for clip in answers}),
+            clips=len(answers),
         )
 
-    def model_info(self, fit: Fit, score: NestedScore, key: str) -> ModelInfo:
+    def model_info(self, fit: Fit, score: NestedScore | None, key: str) -> ModelInfo:
         data, train, experiment = self.data, fit.split.train, EXPERIMENTS[fit.experiment]
         carried = {*ExtractionSettings.model_fields, "camera", "cameras"} - {"weights_folder"}
         shares, features = np.bincount(data.labels[train], minlength=len(self.labels)) / len(train), experiment.features
@@ -131,15 +142,18 @@ class Opening(NamedTuple):
     """Why each of the other experiments cannot run."""
 
 
-def open_study(job: Job, dataset: Dataset, named: Sequence[Experiment], kind: FolderKind, out: Output) -> Opening:
+def open_study(
+    job: Job, dataset: Dataset, named: Sequence[Experiment], kind: FolderKind, out: Output, must_score: bool = True
+) -> Opening:
+    """Unless it `must_score`, a data set will do that can be learned from, and `outer` may be empty."""
     kind.refuse_foreign(out)
     skipped = {each.name: reason for each in named if (reason := _lacks_pictures(dataset, each))}
     experiments = _not_skipped(named, skipped)
-    inventory = inspect_dataset(job, dataset, experiments)
+    inventory = inspect_dataset(job, dataset, experiments, must_score)
     key = _result_key(job, inventory, experiments)
     kind.refuse_other(out, key)
 
-    study = prepare_study(job, inventory, experiments)
+    study = prepare_study(job, inventory, experiments, must_score)
     skipped |= {each.name: reason for each in experiments if (reason := _lacks_drivers(study, each))}
     experiments = _not_skipped(experiments, skipped)
     for name, reason in skipped.items():
@@ -147,19 +161,21 @@ def open_study(job: Job, dataset: Dataset, named: Sequence[Experiment], kind: Fo
     return Opening(study, key, experiments, skipped)
 
 
-def inspect_dataset(job: Job, dataset: Dataset, experiments: Sequence[Experiment]) -> Inventory:
-    refuse([*dataset.problems, *evaluation_problems(dataset)])
+def inspect_dataset(
+    job: Job, dataset: Dataset, experiments: Sequence[Experiment], must_score: bool = True
+) -> Inventory:
+    refuse([*dataset.problems, *(evaluation_problems if must_score else training_problems)(dataset)])
     inventory = take_inventory(job, dataset, {feature for each in experiments for feature in each.features})
     refuse(inventory.problems)
     return inventory
 
 
-def prepare_study(job: Job, inventory: Inventory, experiments: Sequence[Experiment]) -> Study:
+def prepare_study(job: Job, inventory: Inventory, experiments: Sequence[Experiment], must_score: bool = True) -> Study:
     extract_clips(job, inventory)
     # Ordered by content, so that neither the order of rows nor the names of files change a result.
     clips = sorted(inventory.clips, key=lambda clip: (clip[0].performer, clip[1].identity(()), clip[0].action))
     entries, spans = [entry for entry, _ in clips], [span for _, span in clips]
-    _require_enough(inventory, entries)
+    _require_enough(inventory, entries, must_score)
 
     names = [name for experiment in experiments for name in experiment.descriptors]
     described = describe_clips(job, spans, [*names, POSE_QUALITY] if Pose.name in inventory.plan.features else names)
@@ -190,15 +206,15 @@ def _digests(experiment: Experiment, spans: Sequence[Span], labels: Array, perfo
     return np.array([make_key(fingerprint, span.identity(features), *rest) for span, *rest in clips], "S24")
 
 
-def _require_enough(inventory: Inventory, entries: Sequence[Entry]) -> None:
+def _require_enough(inventory: Inventory, entries: Sequence[Entry], must_score: bool) -> None:
     if not inventory.failed_entries:
         return
     left = replace(inventory.dataset, entries=tuple(entries))
     folds = {entry.fold for entry in entries}
     lost_a_side = any(entry.fold for entry in inventory.dataset.entries) and len(folds) < 2
-    if len(left.performers) < 2 or len(left.actions) < 2 or lost_a_side:
-        failures = map(str, inventory.failed_entries)
-        raise DdrayError("\n".join([*failures, "Too few clips are left to fit on some performers and test on others."]))
+    if len(left.actions) < 2 or (must_score and (len(left.performers) < 2 or lost_a_side)):
+        aim = "fit on some performers and test on others" if must_score else "tell one action from another"
+        raise DdrayError("\n".join([*map(str, inventory.failed_entries), f"Too few clips are left to {aim}."]))
 
 
 def _result_key(job: Job, inventory: Inventory, experiments: Sequence[Experiment]) -> str:
@@ -224,7 +240,7 @@ def _lacks_drivers(study: Study, experiment: Experiment) -> str | None:
     if not model.needs_driver:
         return None
     readable = [can_read(model, clip) for clip in study.data.clips.load(model.descriptors)]
-    splits = list(study.outer)
+    splits = [*study.outer, study.everything]
     for outer in study.outer if len(experiment.points(settings.quick)) > 1 else ():
         splits += performer_splits(study.data.performers, outer.train, settings.inner_folds, settings.seed)
     if all(any(readable[index] for index in split.train) for split in splits):

@@ -49,7 +49,7 @@ class ModelInfo(BaseModel):
     clip_s: float
     """The median length of its training clips."""
     nested_score: NestedScore | None
-    """None for `pretrained`."""
+    """None for `pretrained`, and where too few performers share two actions."""
     synthetic: bool
     versions: dict[str, str]
 

@@ -52,3 +52,51 @@ def test_a_model_refuses_other_extraction_settings_and_a_newer_format(without_ra
     marker.write_text(json.dumps({**json.loads(marker.read_text()), "format_version": 99}))
     with pytest.raises(ddray.InputError, match="format version 99"):
         ddray.predict(model, drawn_clips)
+
+
+def some_of_the_clips(drawn_clips, tmp_path, actions_by_driver, reviewed=False):
+    rows = [row for row in rows_of(drawn_clips) if row["action"] in actions_by_driver.get(row["performer"], ())]
+    for row in rows if reviewed else ():
+        row |= {"found_by": "old@1", "found_action": "phone", "video": row["path"], "video_start_s": 70.5}
+    return write_manifest(tmp_path / "labels.csv", rows)
+
+
+@pytest.mark.parametrize("experiment", ["fusion", "adf-key-svm"])
+@pytest.mark.parametrize(
+    ("labelled", "scored_clips", "note"),
+    [
+        ({"driver1": ["safe_driving", "phone"]}, None, "cannot be measured"),
+        ({"driver1": ["safe_driving", "phone"], "driver2": ["safe_driving"]}, None, "cannot be measured"),
+        ({"driver1": ["phone"], "driver2": ["safe_driving"], "driver3": ["safe_driving"]}, None, "cannot be measured"),
+        ({"driver1": ["safe_driving", "phone", "dashboard"], "driver2": ["safe_driving", "phone"]}, 4, '"dashboard"'),
+    ],
+)
+def test_labels_too_few_for_evaluation_give_a_model_and_no_false_score(
+    without_ray, drawn_clips, tmp_path, experiment, labelled, scored_clips, note
+):
+    manifest = some_of_the_clips(drawn_clips, tmp_path, labelled)
+    with pytest.raises(ddray.InputError, match="stops only `eval`"):
+        ddray.evaluate(manifest, experiments=experiment)
+    model = ddray.train(manifest, tmp_path / "model", experiment=experiment, quick=True)
+    assert (model.info.nested_score and model.info.nested_score.clips) == scored_clips
+    assert note in model.notes[0]
+    assert not model.comparisons
+    answers = ddray.predict(model, manifest).predictions["predicted"].to_pylist()
+    assert sorted(answers) == sorted(action for actions in labelled.values() for action in actions)
+
+
+@pytest.mark.parametrize(("drivers", "unseen"), [(4, "of drivers"), (1, "of videos of the same driver")])
+def test_a_reviews_labels_are_read_without_a_note_and_compare_the_models(
+    without_ray, drawn_clips, tmp_path, drivers, unseen
+):
+    labelled = {f"driver{number + 1}": ["safe_driving", "phone", "dashboard"] for number in range(drivers)}
+    manifest = some_of_the_clips(drawn_clips, tmp_path, labelled, reviewed=True)
+    assert ddray.check(manifest).notes == []
+    model = ddray.train(manifest, tmp_path / "model")
+    (comparison,) = model.comparisons
+    # A lone driver's only clip of an action cannot be right once it is held out.
+    assert comparison.normal == (drivers, 4 if drivers == 4 else 0, 0)
+    assert (comparison.verdict, model.info.nested_score is None) == (
+        ("better", False) if drivers == 4 else ("too few", True)
+    )
+    assert unseen in list(comparison.lines())[1]
