@@ -159,16 +159,22 @@ def render(
     video: Annotated[str, Argument(metavar="VIDEO", help="A video, or a folder of numbered images.")],
     out: Annotated[str, Option(metavar="FILE.mp4", help="The video to write.")],
     model: Annotated[str | None, Option("--model", metavar="MODEL", help="Show the actions that it finds.")] = None,
+    events: Annotated[str | None, Option(metavar="DIR", help="Show the events of this detection.")] = None,
     start: Annotated[str | None, Option(metavar="TIME", help="Seconds, m:ss or h:mm:ss into the video.")] = None,
     end: Annotated[str | None, Option(metavar="TIME", help="Default: the end of the video.")] = None,
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Draw the skeleton, the motion history and a model's actions over a video."""
+    """Draw the skeleton, the motion history and a detection's or a model's actions over a video."""
     from ddray.datasets.times import parse_seconds
 
     start_s, end_s = (None if time is None else parse_seconds(time) for time in (start, end))
-    rendering = ddray.render(video, out, model=model, start_s=start_s, end_s=end_s, overwrite=overwrite, **options)
+    options |= {"model": model, "events": events, "start_s": start_s, "end_s": end_s}
+    rendering = ddray.render(video, out, overwrite=overwrite, **options)
+    if rendering.detection:
+        say(f"The events are those of the detection in {rendering.detection}.")
+    elif model:
+        say("No detection with this model and store holds the video, so it was judged alone.")
     say(f"{counted(rendering.frames, 'frame')}, from {rendering.start_s:.1f} s to {rendering.end_s:.1f} s: {out}")
 
 
@@ -223,6 +229,9 @@ def detect(
     roster: Annotated[
         str | None, Option(metavar="TABLE", help="Who drove which vehicle when. Default: roster.csv in INPUT.")
     ] = None,
+    clips: Annotated[
+        int | None, Option(metavar="N", help="Cut out the N worst new events as short videos. They show faces.")
+    ] = None,
     truth: Annotated[str | None, Option(metavar="MANIFEST", help="True spans to score the events against.")] = None,
     overwrite: Overwrite = False,
     **options: Any,
@@ -230,7 +239,7 @@ def detect(
     """Find timed events in long recordings. Run again, it adds what is new to the history in --out."""
     from ddray.report.detection_tables import camera_lines, headline, score_rows
 
-    options |= {"normal": normal, "normal_share": normal_share, "roster": roster, "truth": truth}
+    options |= {"normal": normal, "normal_share": normal_share, "roster": roster, "clips": clips, "truth": truth}
     detection = ddray.detect(model, input, out, overwrite=overwrite, **options)
     for line in (*headline(detection), *camera_lines(detection)):
         say(line)

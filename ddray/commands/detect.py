@@ -26,6 +26,8 @@ from ddray.detection.labels import normal_labels
 from ddray.detection.ledger import DETECTION, Generation, Overtaken, model_name, next_generation, open_history
 from ddray.detection.lenses import road_facing
 from ddray.detection.night import Night, extraction_of, listed_in
+from ddray.detection.pointers import leave_pointer
+from ddray.detection.saved_clips import unused_clips_removed, with_new_clips
 from ddray.detection.scores import score_events, true_spans, truth_notes
 from ddray.detection.windows import model_key, needing_no_footage
 from ddray.errors import InputError, refuse
@@ -36,6 +38,7 @@ from ddray.models.prediction import inventory_for_model
 from ddray.models.saved import TrainedModel
 from ddray.report.timeline_page import timeline_page
 from ddray.runtime.job import Job, run_job
+from ddray.settings import default_store
 from ddray.storage import PathLike
 from ddray.storage.output import Output
 from ddray.video.source import Source
@@ -57,6 +60,7 @@ def detect(
     normal: str | Sequence[str] | None = None,
     normal_share: float | None = None,
     roster: PathLike | None = None,
+    clips: int | None = None,
     truth: PathLike | None = None,
     overwrite: bool = False,
     **options: Unpack[JobOptions],
@@ -72,19 +76,21 @@ def detect(
         normal: The labels of normal driving, if their names do not tell.
         normal_share: How much of the driving is expected to be normal, such as 0.9.
         roster: A table of who drove which vehicle when. By default, `roster.csv` in the input's folder.
+        clips: How many of the worst new events to cut out as short videos, which show faces. By default none.
         truth: A manifest of true spans.
         overwrite: Whether every video is scored again, and other scores or another input's result are replaced.
         **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
     """
-    given = settings_from(options)
+    given = settings_from(options, fleet={"clips": clips})
     # The inputs come before the model, which may take a long download.
-    footage = read_footage(input, given.dataset)
+    footage = read_footage(input, given.dataset, [out, given.store or default_store()])
     labelled = read_truth(truth, given.dataset) if truth else footage.dataset
     refuse(footage.dataset.problems or labelled.problems)
     rosters = [storage.absolute(path) for path in [roster or given.fleet.roster or footage.roster] if path]
     drivers = read_roster(rosters[0], given.fleet.time_zone) if rosters else None
     trained = load_model(model, given)
-    settings = settings_for_model(trained, options, detect={"normal": normal, "normal_share": normal_share})
+    asked = {"detect": {"normal": normal, "normal_share": normal_share}, "fleet": {"clips": clips}}
+    settings = settings_for_model(trained, options, **asked)
     normal_labels(trained.info.labels, settings.detect.normal)
     actions = EventFinder.make(trained, settings.detect).actions
     inputs = [*input_files(options, footage.dataset, labelled, model=trained), *rosters]
@@ -144,7 +150,10 @@ class _Run:
         history = night.rostered(history.with_changes(night.changes).with_trips([*trips, *skipped]))
         news = self._news(night, new, trips, skipped)
         info = self._info(night, history, inventory, news, spans, failures)
-        detection = save(generation, replace(history, info=info), timeline_page, news)
+        history = with_new_clips(job, self.out.path, replace(history, info=info), news, night.listed)
+        leave_pointer(job, self.out.path, self.model, info.key)
+        with unused_clips_removed(self.out.path, history):
+            detection = save(generation, history, timeline_page, news)
         for note in info.notes:
             if note not in (*dataset.notes, *inventory.warnings):
                 log.warning("%s", note)
@@ -250,7 +259,7 @@ class _Run:
         missing = self.footage.missing
         held = {row["video"] for row in night.history.rows("video", missing)}
         reasons = {night.listed[path].name: why for path, why in inventory.failures.items() if path in unsettled}
-        reasons |= {name: why for name, why in missing.items() if name not in held}
+        reasons |= {name: why for name, why in missing.items() if name not in held and not night.history.forgot(name)}
         return [Failure(input=name, reason=why) for name, why in sorted(reasons.items())]
 
     def _news(self, night: Night, new: set[str], trips: Sequence[TripRecord], skipped: Sequence[TripRecord]) -> News:
@@ -324,6 +333,7 @@ class _Run:
             origins=dict(inventory.plan.origins) or (earlier.origins if earlier else {}),
             scores=score_events(pairs, *normals) if pairs else None,
             truth_keys={row["video"]: _truth_key(spans[row["path"]]) for row in rows},
+            clips=earlier.clips if earlier else [],
             failures=failures,
             notes=[*notes, *self._notes(night, history, news), *self.footage.dataset.notes, *inventory.warnings],
         )
@@ -338,7 +348,9 @@ class _Run:
             "Incomplete now, so they keep the events that they had when they were whole": night.cut_short,
             "Skipped, as their camera faces the road (fleet.skip_road_facing)": news.road_facing,
             "Skipped, as each is a copy of another video of its camera and time": night.copies,
-            "Not listed in the folder's manifest, and read all the same": self.footage.unlisted,
+            "Not listed in the folder's manifest, and read all the same": [
+                name for name in self.footage.unlisted if not history.forgot(name)
+            ],
             "Not covered by the roster, so they have no driver": unnamed,
         }
         notes += [f"{finding}: {some_of(names)}." for finding, names in findings.items() if names]

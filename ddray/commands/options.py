@@ -28,12 +28,12 @@ class JobOptions(TypedDict, total=False):
 
 
 def settings_from(options: JobOptions, **changes: Any) -> Settings:
-    return make_settings(*_layers(options), changes)
+    return make_settings(*layers_of(options), changes)
 
 
 def settings_for_model(model: TrainedModel, options: JobOptions, **changes: Any) -> Settings:
     """Return the model's own extraction settings. Cameras and the place of the weights may differ, key by key."""
-    layers = _layers(options)
+    layers = layers_of(options)
     trained = make_settings(model.info.extraction)
     asked_camera = layers[0].get("camera")
     overridden = set(asked_camera) if isinstance(asked_camera, Mapping) else set()  # even by null, which unsets
@@ -70,7 +70,7 @@ def names_in(names: str | Iterable[str] | None) -> list[str] | None:
     return None if names is None else list(names)
 
 
-def _layers(options: JobOptions) -> list[Mapping[str, Any]]:
+def layers_of(options: JobOptions) -> list[Mapping[str, Any]]:
     for name in options.keys() - JobOptions.__annotations__.keys():
         raise TypeError(f'unexpected keyword argument "{name}".{did_you_mean(name, JobOptions.__annotations__)}')
     config = options.get("config") or {}

@@ -5,18 +5,23 @@ import math
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Unpack
 
 from ddray import storage
 from ddray.arrays import Image
-from ddray.commands.options import JobOptions, input_files, settings_for_model, settings_from
+from ddray.commands.options import JobOptions, input_files, layers_of, settings_for_model, settings_from
 from ddray.datasets.dataset import Dataset
 from ddray.datasets.forms import read_inputs
 from ddray.datasets.recordings import video_source
+from ddray.detection.checks import turned_over
+from ddray.detection.clips import settings_of
 from ddray.detection.events import Event
 from ddray.detection.finder import events_around
+from ddray.detection.history import History
+from ddray.detection.ledger import existing_history
+from ddray.detection.pointers import detected_in, detected_with
 from ddray.errors import InputError, VideoError, refuse
 from ddray.extractors.extraction import fill_store
 from ddray.extractors.inventory import Inventory, take_inventory
@@ -26,6 +31,7 @@ from ddray.models.saved import TrainedModel
 from ddray.report.video_overlay import HISTORY_S, Overlay
 from ddray.runtime.job import Job, run_job
 from ddray.runtime.progress import progress
+from ddray.settings import Settings
 from ddray.storage import PathLike
 from ddray.storage.output import Output
 from ddray.store.recording import Recording, Span
@@ -47,6 +53,8 @@ class Rendering:
     start_s: float
     end_s: float
     frames: int
+    detection: str | None = None
+    """The folder whose events are shown."""
 
 
 def render(
@@ -54,17 +62,20 @@ def render(
     out: PathLike,
     *,
     model: PathLike | None = None,
+    events: PathLike | None = None,
     start_s: float | None = None,
     end_s: float | None = None,
     overwrite: bool = False,
     **options: Unpack[JobOptions],
 ) -> Rendering:
-    """Write an MP4 file with the skeleton, the motion history and, given a model, its actions drawn over the video.
+    """Write an MP4 file with the skeleton, the motion history and, given a model or events, actions drawn over the video.
 
     Args:
         video: A video, or a folder of numbered images.
         out: An MP4 file.
-        model: A folder made by `train`, or `"pretrained"`, which needs no labels.
+        model: A folder made by `train`, or `"pretrained"`, which needs no labels. If a detection with this model and
+            store holds the video, its events are shown.
+        events: The folder of a detection, whose events are shown.
         start_s: Where in the video to begin.
         end_s: Where to stop. By default, at its end.
         overwrite: Whether a different result at `out` may be replaced.
@@ -72,7 +83,11 @@ def render(
     """
     if not 0 <= (start_s or 0) < (math.inf if end_s is None else end_s):
         raise InputError(f"The start ({start_s or 0:g} s) must be 0 or more, and before the end.")
-    given = settings_from(options)
+    if model is not None and events is not None:
+        raise InputError("Give --events to show a detection, or --model, but not both.")
+    folder = None if events is None else storage.absolute(events)
+    history = existing_history(folder) if folder else None
+    given = _settings_like(history, options) if history else settings_from(options)
     dataset = read_inputs(video, given.dataset)
     _check_files(dataset, os.fspath(out))
     trained = None if model is None else load_model(model, given)
@@ -85,15 +100,29 @@ def render(
         span = _recording_of(inventory).span(start_s, end_s)
         if span.start_s >= span.end_s:
             raise InputError(f"The start ({span.start_s:g} s) is past the end of the video ({span.end_s:.2f} s).")
-        events = _events(job, dataset, trained, span) if trained else []
+        if folder and history:
+            detected = detected_in(folder, history, span.recording)
+        else:
+            detected = detected_with(job, trained, span.recording) if trained else None
+        shown = detected.events if detected else _events(job, dataset, trained, span) if trained else []
+        if detected and detected.is_turned:
+            inventory.recordings[span.recording.source.path] = turned = turned_over(job, span.recording)
+            span = replace(span, recording=turned)
         fill_store(job, inventory, _with_context(span).chunks)
         if warning := _recording_of(inventory).info.warning:
             log.warning("%s: %s", video, warning)
-        if overwrite or not output.holds_file():
-            return Rendering(path, span.start_s, span.end_s, _render_span(job, span, events, path))
-        return Rendering(path, span.start_s, span.end_s, _confirm_same(job, span, events, output))
+        is_new = overwrite or not output.holds_file()
+        frames = _render_span(job, span, shown, path) if is_new else _confirm_same(job, span, shown, output)
+        return Rendering(path, span.start_s, span.end_s, frames, detected.folder if detected else None)
 
     return run_job(settings, work, output)
+
+
+def _settings_like(history: History, options: JobOptions) -> Settings:
+    """Return those of a detection, with its store if that is there, as `options` change them."""
+    assert history.info
+    store = history.info.store
+    return settings_of(history.info, {"store": store if store and storage.exists(store) else None}, *layers_of(options))
 
 
 def _check_files(dataset: Dataset, out: str) -> None:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ddray import storage
@@ -17,6 +18,8 @@ from ddray.video.source import Source
 from ddray.wording import some_of
 
 ROSTER_NAMES = ("roster.csv", "roster.tsv", "roster.xlsx")
+SAVED_CLIP = re.compile(r"/clips/[^/]+-[0-9a-f]{24}\.mp4$")
+"""What a detection has cut out of the footage."""
 _SNAPSHOTS = re.compile(r"/DCIM/PHOTOS?(/|$)", re.IGNORECASE)
 
 
@@ -31,11 +34,17 @@ class Footage:
     """The path of a roster that lies directly in the folder."""
 
 
-def read_footage(path: storage.PathLike, settings: DatasetSettings) -> Footage:
-    """Like `read_inputs`, but recordings may be gone, or be newer than the manifest, and there may be none."""
+def read_footage(
+    path: storage.PathLike, settings: DatasetSettings, results: Iterable[storage.PathLike] = ()
+) -> Footage:
+    """Like `read_inputs`, but recordings may be gone, or be newer than the manifest, and there may be none.
+
+    The folders of the job's own `results` are not looked into, should they lie inside it.
+    """
     given = os.fspath(path)
     is_folder = storage.is_folder(storage.absolute(given))
     draft = Draft(given, is_folder, settings, labelled=False, files_expire=True)
+    draft.listing.left_out = [storage.absolute(folder) for folder in results]
     read_into(draft)
     listed = len(draft.entries) if not is_folder or draft.files_named(MANIFEST_NAMES) else None
     if is_folder and listed is not None:
@@ -63,13 +72,19 @@ def _likeness(source: Source) -> tuple[str, int, str]:
     return posixpath.basename(source.path), source.size, source.stamp
 
 
+def _is_in_detection(clip: str) -> bool:
+    return storage.is_folder(storage.join(posixpath.dirname(posixpath.dirname(clip)), "history"))
+
+
 def _drop_by_products(draft: Draft, first: int) -> None:
-    """Leave out, from entry `first` on, a dashcam's snapshots and its small copies of videos that are there."""
+    """Leave out, from entry `first` on, clips of events, a dashcam's snapshots and its small copies of videos."""
     paths = {entry.source.path for entry in draft.entries}
     kept: list[Entry] = []
     dropped: list[str] = []
     for entry in draft.entries[first:]:
         source = entry.source
+        if SAVED_CLIP.search(source.path, len(draft.root)) and _is_in_detection(source.path):
+            continue
         if full_size_original(source.path) in paths or (
             source.parts and _SNAPSHOTS.search(source.path[len(draft.root) :])
         ):

@@ -82,11 +82,14 @@ class Listing:
         self._reasons: dict[str, str] = {}
         self.skipped: list[Skipped] = []
         """The broken links and closed folders that `tree` met."""
+        self.left_out: list[str] = []
+        """The folders that `tree` does not enter."""
 
     def tree(self, root: str) -> list[FileInfo]:
         """Return the files at any depth below `root`, without hidden ones and what systems leave behind."""
         skipped: list[Skipped] = []
-        files = storage.list_files(root) if storage.is_remote(root) else local.walk(root, skipped.append)
+        is_remote, left_out = storage.is_remote(root), self.left_out
+        files = _bucket_tree(root, left_out) if is_remote else local.walk(root, skipped.append, left_out)
         self.skipped += sorted((each for each in skipped if _is_wanted(each.path, root)), key=lambda each: each.path)
         for file in files:
             parent, name = posixpath.split(file.path)
@@ -152,6 +155,15 @@ class Listing:
         self._comparisons_left -= len(folder.by_folded)
         close = get_close_matches(wanted.casefold(), folder.by_folded, n=1, cutoff=0.75)
         return folder.by_folded[close[0]] if close else None
+
+
+def _bucket_tree(root: str, left_out: list[str]) -> list[FileInfo]:
+    if not any(folder.startswith(f"{root}/") for folder in left_out):
+        return storage.list_files(root)
+    files, names = storage.list_folder(root)
+    for folder in {storage.join(root, name) for name in names} - set(left_out):
+        files += _bucket_tree(folder, left_out)
+    return sorted(files, key=lambda file: file.path)
 
 
 def _is_wanted(path: str, root: str) -> bool:

@@ -75,7 +75,7 @@ def check_cabins(
     trips = [paths_of(trip.recordings) for camera in cameras for trip in camera.trips]
     inverted = [path for trip in trips if is_upside_down([views[path] for path in trip]) for path in trip]
     turnable = [inventory.recordings[path] for path in inverted if inventory.recordings[path].source.has_pictures]
-    turned = read([_turned(job, recording) for recording in turnable])
+    turned = read([turned_over(job, recording) for recording in turnable])
 
     learned = getattr(model.model, "driver_faces", None)
     trips = [[path for path in trip if path in inventory.recordings] for trip in trips]
@@ -242,7 +242,7 @@ def _read_views(
     return views
 
 
-def _turned(job: Job, recording: Recording) -> Recording:
+def turned_over(job: Job, recording: Recording) -> Recording:
     """Return it as if its file said that it is upside down. A driver region turns with the picture."""
     info, camera = half_turned(recording.info), recording.camera
     if camera.driver_region:

@@ -2,9 +2,10 @@
 
 import logging
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Any
 
 from ddray import storage
 from ddray.datasets.listing import Listing
@@ -42,9 +43,13 @@ class Clip:
 class Part:
     """What a stretch takes from one file."""
 
-    row: VideoRow
+    video: str
+    source: Source
+    """As it was last seen. It has no path if another recording has taken that."""
+    content_id: str | None
+    duration_s: float
     camera: Camera
-    frame_rate: float | None
+    is_turned: bool
     start_s: float
     end_s: float
     """In the file's own time."""
@@ -97,9 +102,9 @@ def stretches_of(history: History, spans: Sequence[tuple[str, float, float]]) ->
     ]
 
 
-def settings_of(info: DetectionInfo) -> Settings:
+def settings_of(info: DetectionInfo, *changes: Mapping[str, Any]) -> Settings:
     """Return the settings with which a detection read its footage."""
-    settings = make_settings(info.extraction, {"dataset": {"frame_rate": info.frame_rate}})
+    settings = make_settings(info.extraction, {"dataset": {"frame_rate": info.frame_rate}}, *changes)
     return settings.with_inherited_cameras(info.inherited_cameras)
 
 
@@ -119,7 +124,7 @@ def cut(stretch: Stretch, path: str, longest_side: int = LONGEST_SIDE, most_fps:
             # Players count from the first frame, so it is held from the start.
             writer.write(frame.rgb(longest_side), frame.time_s if count > 1 else 0)
         if not count:
-            raise VideoError(f'"{part.row["video"]}" has no frame from {clip.start_s:g} s to {clip.end_s:g} s.')
+            raise VideoError(f'"{part.video}" has no frame from {clip.start_s:g} s to {clip.end_s:g} s.')
     return clip
 
 
@@ -132,21 +137,23 @@ def _stretch(
         shift_s = zeros_s[row["video"]] - zeros_s[video]
         own_s = max(row["skip_s"], start_s - shift_s), min(row["duration_s"], end_s - shift_s)
         if own_s[1] - own_s[0] > _ROUNDING_S:
-            path = row["path"] if row["content_id"] else _path_in_format_1(info, row["video"])
-            parts.append(Part(row | {"path": path}, settings.camera_for(path or ""), info.frame_rate, *own_s, shift_s))
+            source = Source(path_of(row, info), row["size"] or 0, row["stamp"] or "", frame_rate=info.frame_rate)
+            known = row["video"], source, row["content_id"], row["duration_s"], settings.camera_for(source.path)
+            parts.append(Part(*known, TURNED in row["findings"], *own_s, shift_s))
     if not parts:
         raise InputError(f'The trip of "{video}" has no footage from {start_s:g} s to {end_s:g} s.')
     return Stretch(tuple(parts), min(range(len(parts)), key=lambda place: abs(parts[place].shift_s)))
 
 
-def _path_in_format_1(info: DetectionInfo, video: str) -> str:
-    return storage.join(info.input if storage.is_folder(info.input) else posixpath.dirname(info.input), video)
+def path_of(row: VideoRow, info: DetectionInfo) -> str:
+    """Format 1 knew a video only by its name in the input."""
+    if row["content_id"]:
+        return row["path"] or ""
+    return storage.join(info.input if storage.is_folder(info.input) else posixpath.dirname(info.input), row["video"])
 
 
 def _index_key(part: Part) -> str:
-    return index_key(
-        Source(part.row["path"], part.row["size"], part.row["stamp"], frame_rate=part.frame_rate), part.camera, None
-    )
+    return index_key(part.source, part.camera, None)
 
 
 def _known(store: str | None, keys: set[str]) -> dict[str, VideoInfo]:
@@ -159,20 +166,20 @@ def _known(store: str | None, keys: set[str]) -> dict[str, VideoInfo]:
 
 
 def _opened(part: Part) -> tuple[Source, Part]:
-    row, info, source = part.row, part.info, _source(part)
+    info, source = part.info, _source(part)
     if not source.has_pictures:
-        raise FootageGoneError(f'"{row["video"]}" holds only keypoints, so there is nothing to show.')
-    if not row["content_id"]:  # Format 1 kept only its length.
+        raise FootageGoneError(f'"{part.video}" holds only keypoints, so there is nothing to show.')
+    if not part.content_id:  # Format 1 kept only its length.
         info = probe(source, part.camera)
-        is_same = abs(info.duration_s - row["duration_s"]) < 0.01
-    elif (source.size, source.stamp) == (row["size"], row["stamp"]):
+        is_same = abs(info.duration_s - part.duration_s) < 0.01
+    elif (source.size, source.stamp) == (part.source.size, part.source.stamp):
         info, is_same = info or probe(source, part.camera), True
-    elif is_same := source.size == row["size"]:  # A copy has another time stamp.
+    elif is_same := source.size == part.source.size:  # A copy has another time stamp.
         info, content_id = probe_and_hash(source, part.camera)
-        is_same = content_id == row["content_id"]
+        is_same = content_id == part.content_id
     if not (is_same and info):
-        raise FootageGoneError(f'"{row["video"]}" has changed since its events were found. Run `ddray detect` again.')
-    return source, replace(part, info=half_turned(info) if TURNED in (row["findings"] or ()) else info)
+        raise FootageGoneError(f'"{part.video}" has changed since its events were found. Run `ddray detect` again.')
+    return source, replace(part, info=half_turned(info) if part.is_turned else info)
 
 
 def _opened_if_there(part: Part) -> tuple[Source, Part] | None:
@@ -183,13 +190,13 @@ def _opened_if_there(part: Part) -> tuple[Source, Part] | None:
 
 
 def _source(part: Part) -> Source:
-    path = part.row["path"]
+    path, frame_rate = part.source.path, part.source.frame_rate
     if path and storage.exists(path) and not storage.is_folder(path):
-        return recording_of_file(storage.file_info(path), part.frame_rate)
-    if source := path and Finder(Listing(), part.frame_rate).find(path):
+        return recording_of_file(storage.file_info(path), frame_rate)
+    if source := path and Finder(Listing(), frame_rate).find(path):
         return source
     where = f"{path} is no longer there" if path else "another recording has taken its name"
-    raise FootageGoneError(f'The footage of "{part.row["video"]}" has expired: {where}.')
+    raise FootageGoneError(f'The footage of "{part.video}" has expired: {where}.')
 
 
 def _frames(source: Source, part: Part, zero_s: float) -> Iterator[Frame]:

@@ -70,6 +70,16 @@ EVENTS = pa.schema(
 type VideoRow = dict[str, Any]
 
 
+class SavedClip(BaseModel):
+    """A file in the folder `clips`, and the event that it shows."""
+
+    file: str
+    video: str
+    start_s: float
+    end_s: float
+    action: str
+
+
 class DetectionInfo(BaseModel):
     """Of the latest run, except that the actions are those of all runs."""
 
@@ -99,6 +109,8 @@ class DetectionInfo(BaseModel):
     scores: EventScores | None
     truth_keys: dict[str, str] = {}
     """Of the true spans of each video that was scored."""
+    clips: list[SavedClip] = []
+    """Of all runs."""
     failures: list[Failure]
     notes: list[str]
 
@@ -167,6 +179,10 @@ class History:
     def rows(self, column: str, values: Iterable[Any]) -> list[VideoRow]:
         """Return the videos that have one of `values` in a column."""
         return self.videos.filter(among(self.videos[column], values)).to_pylist()
+
+    def forgot(self, video: str) -> bool:
+        """Whether a video of that name has been erased. Each has a tombstone of size 0 too."""
+        return bool(self.erased) and tombstone(video, 0) in self.erased
 
     def trips(self, names: Iterable[str]) -> list[TripRecord]:
         videos = {row["video"]: row for row in sorted(self.rows("trip", names), key=lambda row: row["trip_start_s"])}

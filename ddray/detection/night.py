@@ -129,6 +129,8 @@ class Night:
         alike = self.history.rows("content_id", (each.content_id for each in recordings.values()))
         twins = {(row["content_id"], row["camera"], row["started_at"]): row for row in alike if row["started_at"]}
         for path, recording in recordings.items():
+            if tombstone(recording.content_id, None) in self.history.erased:  # A copy, or it has moved.
+                continue
             listing, row = self._listing(self.listed[path], recording), by_path.get(path)
             twin_key = recording.content_id, listing.camera, _text(listing.started_at)
             if row and self._is_another(row, listing, recording):

@@ -36,6 +36,11 @@ def list_files(folder: str) -> list[FileInfo]:
     return sorted(_finished(_backend(folder).list_files(folder)), key=lambda file: file.path)
 
 
+def list_with_unfinished(folder: str, is_deep: bool = True) -> list[FileInfo]:
+    """Return the files below `folder`, or directly in it, with those that are being written or that a job left."""
+    return _backend(folder).list_files(folder) if is_deep else _backend(folder).list_folder(folder)[0]
+
+
 def list_folder(folder: str) -> tuple[list[FileInfo], set[str]]:
     """Return the finished files directly in `folder`, and the names of its subfolders. A missing folder is empty."""
     files, subfolders = _backend(folder).list_folder(folder)

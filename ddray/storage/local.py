@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,12 +40,16 @@ def file_info(path: str) -> FileInfo:
     return _to_file_info(path, os.stat(path))
 
 
-def list_files(folder: str, on_skip: OnSkip | None = None, ancestors: frozenset[str] = frozenset()) -> list[FileInfo]:
+def list_files(
+    folder: str, on_skip: OnSkip | None = None, ancestors: frozenset[str] = frozenset(), left_out: Container[str] = ()
+) -> list[FileInfo]:
     """Follow links, since data sets are often assembled from them, but not round a loop.
 
     `on_skip` is told of each broken link, and of what cannot be opened, which is an error without it.
     """
     real = os.path.realpath(folder)
+    if ancestors and real in left_out:
+        return []
     if real in ancestors:
         if on_skip:
             on_skip(Skipped(folder, "it is a link back to a folder that holds it."))
@@ -58,13 +62,14 @@ def list_files(folder: str, on_skip: OnSkip | None = None, ancestors: frozenset[
         on_skip(Skipped(folder, f"the folder cannot be opened: {error.strerror}.", hides_files=True))
         return []
     for name in subfolders - {_ROOT_ONLY_FOLDER}:
-        files += list_files(join(folder, name), on_skip, ancestors | {real})
+        files += list_files(join(folder, name), on_skip, ancestors | {real}, left_out)
     return files
 
 
-def walk(folder: str, on_skip: OnSkip) -> list[FileInfo]:
+def walk(folder: str, on_skip: OnSkip, left_out: Iterable[str] = ()) -> list[FileInfo]:
     """Like `storage.list_files`, for a user's folder, of which one bad part must not cost the rest."""
-    finished = (file for file in list_files(folder, on_skip) if not file.path.endswith(PARTIAL_SUFFIX))
+    files = list_files(folder, on_skip, left_out=set(map(os.path.realpath, left_out)))
+    finished = (file for file in files if not file.path.endswith(PARTIAL_SUFFIX))
     return sorted(finished, key=lambda file: file.path)
 
 
@@ -188,4 +193,4 @@ def _why_broken(link: str) -> str:
 
 
 def _to_file_info(path: str, status: os.stat_result) -> FileInfo:
-    return FileInfo(path, status.st_size, str(status.st_mtime))
+    return FileInfo(path, status.st_size, str(status.st_mtime), status.st_mtime)

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ddray.errors import InputError
@@ -32,6 +32,8 @@ class FileInfo:
     size: int
     stamp: str
     """The ETag or the modification time: it changes when the content does."""
+    modified_s: float = field(default=0, compare=False)
+    """Since 1970. On S3 only a listing tells it."""
 
 
 def is_remote(path: str) -> bool:

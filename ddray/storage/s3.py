@@ -120,7 +120,12 @@ def _list(folder: str, **options: str) -> tuple[list[FileInfo], set[str]]:
     while True:
         page = _read(folder, lambda: _client().call_s3("list_objects_v2", **query, **_client().req_kw))
         files += [
-            FileInfo(f"{S3_PREFIX}{bucket}/{each['Key']}", each["Size"], str(each.get("ETag")))
+            FileInfo(
+                f"{S3_PREFIX}{bucket}/{each['Key']}",
+                each["Size"],
+                str(each.get("ETag")),
+                each["LastModified"].timestamp(),
+            )
             for each in page.get("Contents", ())
             if not each["Key"].endswith("/")  # a marker that stands for a folder
         ]
