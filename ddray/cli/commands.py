@@ -237,13 +237,11 @@ def detect(
     **options: Any,
 ) -> None:
     """Find timed events in long recordings. Run again, it adds what is new to the history in --out."""
-    from ddray.report.detection_tables import camera_lines, headline, score_rows
+    from ddray.report.detection_tables import closing_lines
 
     options |= {"normal": normal, "normal_share": normal_share, "roster": roster, "clips": clips, "truth": truth}
     detection = ddray.detect(model, input, out, overwrite=overwrite, **options)
-    for line in (*headline(detection), *camera_lines(detection)):
+    for line in closing_lines(detection):
         say(line)
-    for name, value in score_rows(detection.scores) if detection.scores else ():
-        say(f"{name}: {value}")
     say(f"The timeline: {detection.page}")
     finish(detection.failures)

@@ -68,7 +68,7 @@ def render(
     overwrite: bool = False,
     **options: Unpack[JobOptions],
 ) -> Rendering:
-    """Write an MP4 file with the skeleton, the motion history and, given a model or events, actions drawn over the video.
+    """Write an MP4 file with the skeleton, the motion history and, if asked for, actions drawn over the video.
 
     Args:
         video: A video, or a folder of numbered images.
@@ -100,10 +100,9 @@ def render(
         span = _recording_of(inventory).span(start_s, end_s)
         if span.start_s >= span.end_s:
             raise InputError(f"The start ({span.start_s:g} s) is past the end of the video ({span.end_s:.2f} s).")
+        detected = detected_with(job, trained, span.recording) if trained else None
         if folder and history:
             detected = detected_in(folder, history, span.recording)
-        else:
-            detected = detected_with(job, trained, span.recording) if trained else None
         shown = detected.events if detected else _events(job, dataset, trained, span) if trained else []
         if detected and detected.is_turned:
             inventory.recordings[span.recording.source.path] = turned = turned_over(job, span.recording)

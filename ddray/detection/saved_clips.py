@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ddray import storage
-from ddray.arrays import IntArray
 from ddray.datasets.footage import SAVED_CLIP
 from ddray.detection.clips import Clip, Stretch, cut, stretches_of
 from ddray.detection.folder import News
@@ -75,7 +74,7 @@ def clips_by_event(history: History) -> dict[int, str]:
         own_ends_s = ends_s[rows]
         for clip, video in zip(clips, videos.to_pylist(), strict=True):
             if clip.action == action and video is not None:
-                start_s, end_s = history.zeros_s[video] + _shown_s(clip.start_s, clip.end_s)
+                start_s, end_s = np.add(_shown_s(clip.start_s, clip.end_s), history.zeros_s[video])
                 place = np.searchsorted(own_ends_s, start_s + 1e-3)
                 if place < len(rows) and starts_s[rows[place]] < end_s - 1e-3:
                     files.setdefault(int(rows[place]), clip.file)
@@ -94,19 +93,19 @@ def unused_clips_removed(folder: str, history: History) -> Iterator[None]:
     )
 
 
-def _shown_s(start_s: float, end_s: float) -> np.ndarray:
-    return np.array([start_s, min(end_s, start_s + LONGEST_S)])
+def _shown_s(start_s: float, end_s: float, margin_s: float = 0) -> tuple[float, float]:
+    return start_s - margin_s, min(end_s, start_s + LONGEST_S) + margin_s
 
 
-def _cut_out(job: Job, folder: str, history: History, rows: Sequence[int] | IntArray) -> dict[int, str]:
-    if not len(rows):
+def _cut_out(job: Job, folder: str, history: History, rows: Sequence[int]) -> dict[int, str]:
+    if not rows:
         return {}
     events = history.events.take(rows).to_pylist()
-    spans = [(it["video"], *(_shown_s(it["start_s"], it["end_s"]) + (-MARGIN_S, MARGIN_S)).tolist()) for it in events]
+    spans = [(event["video"], *_shown_s(event["start_s"], event["end_s"], MARGIN_S)) for event in events]
     paths = [storage.join(folder, CLIPS, _file_name(event)) for event in events]
     by_path, files = dict(zip(paths, rows, strict=True)), {}
     stage = Stage("Cutting clips", "clip", _cut, (ClipToCut, Clip), lambda _: 1 / CLIPS_PER_TASK, opens_videos=True)
-    for task, outcome in job.map(stage, list(map(ClipToCut, stretches_of(history, spans), paths))):
+    for task, outcome in job.map(stage, list(map(ClipToCut, stretches_of(history, spans), paths, strict=True))):
         if isinstance(outcome, Failed):
             log.warning(
                 'An event of "%s" gets no clip: %s', task.stretch.parts[task.stretch.main].video, outcome.reason

@@ -1,6 +1,7 @@
 """The clips that `detect` cuts, and `render` showing what it found."""
 
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
@@ -38,10 +39,11 @@ def test_clips_are_cut_when_asked_for_survive_a_kill_and_the_footage_and_go_with
     ddray.detect(MODEL, vans, tmp_path / "unasked", **options)
     assert not list(tmp_path.glob("unasked/**/*.mp4"))
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(saved_clips, "cut", None)  # It is called in another process.
-        patch.setattr(detect, "save", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
-        ddray.detect(MODEL, vans, out, clips=1, **options)
+    monkeypatch.setattr(saved_clips, "cut", None)  # Only another process may decode.
+    with monkeypatch.context() as patch:
+        patch.setattr(detect, "save", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            ddray.detect(MODEL, vans, out, clips=1, **options)
     found = ddray.detect(MODEL, vans, out, clips=1, **options)
     (clip,), (file,) = found.info.clips, (out / "clips").iterdir()
     assert (clip.video, clip.action, clip.file) == (FIRST, "phone", file.name)

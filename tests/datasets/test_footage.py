@@ -73,3 +73,11 @@ def test_snapshots_and_small_copies_are_left_out(tmp_path):
     footage = read_footage(tmp_path, SETTINGS)
     assert (names(footage), footage.unlisted) == (kept, [])
     assert "001_BL.MP4" in footage.dataset.notes[0]
+
+
+def test_results_inside_the_input_are_not_footage(tmp_path):
+    cut = f"clips/phone-{'0' * 24}.mp4"
+    touch(tmp_path / "in", "van/1.mp4", "out/seen.mp4", "deep/store/a.parquet", f"old/{cut}", "old/history/1.txt", cut)
+    (tmp_path / "link").symlink_to(tmp_path / "in")
+    footage = read_footage(tmp_path / "in", SETTINGS, [tmp_path / "link/out", tmp_path / "in/deep/store", tmp_path])
+    assert (names(footage), footage.dataset.notes) == ([cut, "van/1.mp4"], ())
