@@ -18,8 +18,7 @@ from ddray.report.table import Table, table
 from ddray.wording import MISSING, counted, percent, some_of
 
 MOST_ROWS = 50
-NAMED_EVENTS = NAMED_CAMERAS = 5
-NAMED_RANKS = 3
+NAMED_EVENTS, NAMED_RANKS, NAMED_CAMERAS = 5, 3, 10
 NOUNS = {"performer": "driver", "vehicle": "vehicle"}
 
 
@@ -185,8 +184,9 @@ def _by_action(detection: Detection) -> Table:
         for row in totals.sort_by([("length_s_sum", "descending"), ("action", "ascending")])[:MOST_ROWS].to_pylist()
     ]
     harmless = [action for action, severity in severities.items() if not severity]
-    notes = rest(len(totals), "videos.csv"), harmless and f"Not counted, as their severity is 0: {some_of(harmless)}."
-    return table("By action", ["Action", "Severity", "Events", "Time", "Longest"], rows, " ".join(filter(None, notes)))
+    note = rest(len(totals), "videos.csv")
+    note += f" Not counted, as their severity is 0: {some_of(harmless)}." if harmless else ""
+    return table("By action", ["Action", "Severity", "Events", "Time", "Longest"], rows, note.strip())
 
 
 def rest(count: int, file: str, shown: int = MOST_ROWS) -> str:
