@@ -17,7 +17,7 @@ from ddray.arrays import BoolArray, FloatArray, IntArray
 from ddray.detection.history import History
 from ddray.errors import InputError
 from ddray.extractors.siglip.sentences import sentence_vectors
-from ddray.models.pretrained import NORMAL_SENTENCES
+from ddray.models.pretrained import ACTIONS, NORMAL_SENTENCES
 from ddray.offline import environment_kept, silence_libraries
 from ddray.review.choosing import Candidates, Decided, in_order_of_worth, overlapping
 from ddray.review.glimpses import LOOKS, OPINION, POSTURE, KeptChunk, feature_keys
@@ -33,6 +33,8 @@ APART_S = 3.0
 """Between two results of a search, so that one event does not fill the page."""
 UNREST_COST = 0.1
 """In cosines. The middle of an action is a better example than its edge."""
+USUAL_SENTENCES = [*NORMAL_SENTENCES, *(sentence for action in ACTIONS.values() for sentence in action.sentences)]
+"""Words are set against these. Against normal driving alone, any distraction would fit any words."""
 NOT_KEPT = "Run `ddray detect --overwrite` on the footage again, with fleet.keep_features on."
 
 
@@ -65,12 +67,15 @@ class Moments:
             return []
         rows, known = self._in_history(labelled)
         latest = zip(rows[-MOST_COMPARED:].tolist(), known[-MOST_COMPARED:], strict=True)
-        directions = [each for row, it in latest if (each := self._direction(row, it.start_s, it.end_s)) is not None]
+        read = [(it.action, self._direction(row, it.start_s, it.end_s)) for row, it in latest]
+        compared = [(action, direction) for action, direction in read if direction is not None]
+        normals = {self._info.normal, *self._info.normals}
         decided = Decided(
             self._drivers[rows],
             self._cameras[rows],
-            np.array([each.action in (self._info.normal, *self._info.normals) for each in known], bool),
-            np.array(directions, np.float32).reshape(-1, pool.directions.shape[1]),
+            np.array([each.action in normals for each in known], bool),
+            np.array([direction for _, direction in compared], np.float32).reshape(-1, pool.directions.shape[1]),
+            [None if action in normals else action for action, _ in compared],
         )
         candidates = Candidates(
             self._on_axis(pool.rows, pool.bounds_s),
@@ -107,8 +112,8 @@ class Moments:
         with self._wording, environment_kept():
             silence_libraries()
             wanted = sentence_vectors([words, f"a driver {words}"], self._settings).mean(axis=0)
-            normal = sentence_vectors(NORMAL_SENTENCES, self._settings).mean(axis=0)
-        scores = pool.meanings @ (wanted - normal)
+            usual = sentence_vectors(USUAL_SENTENCES, self._settings).mean(axis=0)
+        scores = pool.meanings @ (wanted - usual)
         return self._best(pool, scores, ~np.isnan(scores), count)
 
     def _loaded(self) -> Pool | None:

@@ -158,3 +158,12 @@ def test_overlap_equals_a_comparison_of_every_pair():
     spans, others = (np.cumsum(random.integers(1, [100, 6], (count, 2)), axis=1) for count in (300, 12))
     expected = ((spans[:, :1] < others[:, 1]) & (others[:, 0] < spans[:, 1:])).any(axis=1)
     assert (overlapping(spans, others) == expected).all()
+
+
+def test_the_action_with_fewer_labels_comes_first(moments):
+    def first_after(common):
+        labelled = [Moment("ann", *SPANS[action], action) for action in SPANS]
+        labelled += [Moment("bob", *SPANS[action], action) for action in common]
+        return true_action(moments.worth_labelling(labelled, 1)[0])
+
+    assert (first_after(["phone", "eating"]), first_after(["phone", "smoking"])) == ("smoking", "eating")
