@@ -1,8 +1,9 @@
 """Check that a night costs at most twice as much with 100,000 videos in the history as with 1,000.
 
-The history and the store's index are made up from one real row: 20 vans, trips of 25 one-minute files, and three events
-a file. Their footage has expired. The night adds 100 drawn videos of a few seconds, so that the history's share of its
-cost is far larger than with real footage. The cost is the whole command's.
+The history and the store's index are made up from one real row: 20 vans, trips of 25 one-minute files, and three
+events a file. Their footage has expired. The night adds 100 drawn videos of a few seconds, so that the history's share
+of its cost is far larger than with real footage. The cost is the whole command's, but its CPU time leaves out Ray's
+workers.
 """
 
 import argparse
@@ -10,6 +11,8 @@ import sys
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
+
+import psutil
 
 from benchmarks.long_recording import measure
 from benchmarks.product import DDRAY, run_program, scratch_home
@@ -72,8 +75,9 @@ def night_after(model: str, folder: Path, count: int) -> list[float]:
     for number in range(NEW_VIDEOS):
         name = name_of(number % VANS, NIGHT + timedelta(seconds=NEW_S * (number // VANS)))
         write_recording(str(vans / name), number + 1, [("safe_driving", NEW_S)])
+    before_s = psutil.Process().cpu_times()
     cost = measure(*command)
-    return [cost.wall_s, cost.driver_mb]
+    return [cost.wall_s, sum(psutil.Process().cpu_times()[2:4]) - sum(before_s[2:4]), cost.driver_mb]
 
 
 def main() -> None:
@@ -81,7 +85,14 @@ def main() -> None:
     parser.add_argument("model", metavar="MODEL", help="a folder made by `ddray train`, or pretrained")
     model = parser.parse_args().model
     print(f"CPU: {machine()}.")
-    print_header(["Videos in the history", "Wall, s", "Main process's peak, MB"])
+    print_header(
+        [
+            "Videos in the history",
+            "Wall, s",
+            "CPU, s",
+            "Main process's peak, MB",
+        ]
+    )
     costs = []
     with scratch_home() as folder:
         for count in SIZES:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -149,30 +149,28 @@ def _write_views(new: Generation, detection: Detection, page: Callable[[Detectio
 
 
 def _write_tables(new: Generation, detection: Detection) -> None:
-    """A file that ddray did not write as it stands is first copied to `edited`."""
     written, record = _read_record(storage.join(detection.path, _RECORD)), new.file(_RECORD)
-    for name, table in _tables(detection):
-        path, known = storage.join(detection.path, f"{name}.csv"), dict[str, str]()
-        shown = _shown(name, table, detection.info)
-        if storage.exists(path):
-            content = storage.read_bytes(path)
-            kind = written.get(name, {}).get(digest := _digest(content))
-            if kind is None:
-                copy = storage.join(detection.path, EDITED, f"{name}-{digest[:12]}.csv")
-                storage.write_bytes(copy, content)
-                log.warning("%s is not as ddray wrote it. What was added is carried on, and a copy is %s.", path, copy)
-            if kind != _PLAIN:
-                shown = _shown(name, _carried(name, table, detection, content, path), detection.info)
-            known[digest] = kind or _WITH_ENTRIES
-        content = table_bytes(shown)
-        known[_digest(content)] = _PLAIN if shown.equals(_shown(name, table, detection.info)) else _WITH_ENTRIES
-        written[name] = known
+    for name in TABLES:
+        table, known = _with_what_was_entered(name, detection, written.get(name, {}))
+        kind = _PLAIN if table is getattr(detection, name) else _WITH_ENTRIES
+        content = table_bytes(_shown(name, table, detection.info))
         storage.write_bytes(new.file(f"{name}.csv"), content)
+        written[name] = known | {_digest(content): kind}
     write_json(record, written)
 
 
-def _tables(detection: Detection) -> Iterator[tuple[str, pa.Table]]:
-    return ((name, getattr(detection, name)) for name in TABLES)
+def _with_what_was_entered(name: str, detection: Detection, kinds: dict[str, str]) -> tuple[pa.Table, dict[str, str]]:
+    """Return a table, and the kind of its earlier file by hash. One that ddray did not write is copied to `edited`."""
+    table, path = getattr(detection, name), storage.join(detection.path, f"{name}.csv")
+    if not storage.exists(path):
+        return table, {}
+    content = storage.read_bytes(path)
+    kind = kinds.get(digest := _digest(content))
+    if kind is None:
+        copy = storage.join(detection.path, EDITED, f"{name}-{digest[:12]}.csv")
+        storage.write_bytes(copy, content)
+        log.warning("%s is not as ddray last wrote it. Added columns are kept, and a copy is %s.", path, copy)
+    return table if kind == _PLAIN else _carried(name, table, detection, content, path), {digest: kind or _WITH_ENTRIES}
 
 
 def _shown(name: str, table: pa.Table, info: DetectionInfo) -> pa.Table:

@@ -67,6 +67,7 @@ EVENTS = pa.schema(
         ("note", pa.string()),
     ]
 )
+MOST_SLICES = 2000
 type VideoRow = dict[str, Any]
 
 
@@ -256,6 +257,10 @@ def _exchanged(
         return table
     (left,) = np.nonzero(~among(table["video"], videos).to_numpy())
     both = pa.concat_tables([table, pa.Table.from_pylist(list(rows), table.schema)])
-    # The order is found from the keys alone, so that a long history is copied only once.
     kept = np.append(left, np.arange(len(table), len(both)))
-    return both.take(kept[pc.sort_indices(both.select(order).take(kept), [(name, "ascending") for name in order])])
+    places = kept[pc.sort_indices(both.select(order).take(kept), [(name, "ascending") for name in order])]
+    # A night changes a long history in few places, and slices of the rest cost no memory.
+    runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
+    if not len(places) or len(runs) > MOST_SLICES:
+        return both.take(places)
+    return pa.concat_tables(both.slice(run[0], len(run)) for run in runs)

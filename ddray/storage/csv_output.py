@@ -39,13 +39,13 @@ def table_bytes(table: pa.Table) -> bytes:
 
 
 def _encoded(header: Sequence[str], batches: Iterable[Iterable[Iterable[str]]]) -> bytes:
-    parts = []
+    content = io.BytesIO()
     for rows in chain([[map(_cell, header)]], batches):
         text = io.StringIO()
         csv.writer(text).writerows(rows)
-        parts.append(text.getvalue().encode(errors="backslashreplace"))
+        content.write(text.getvalue().encode(errors="backslashreplace"))
     # Excel needs a byte-order mark to read UTF-8, but scripts trip over one, so plain ASCII goes without.
-    return b"".join([b"" if all(map(bytes.isascii, parts)) else codecs.BOM_UTF8, *parts])
+    return plain if (plain := content.getvalue()).isascii() else codecs.BOM_UTF8 + plain
 
 
 def unguarded(cell: str) -> str:
