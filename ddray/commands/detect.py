@@ -20,10 +20,10 @@ from ddray.detection.cameras import Listing, group_cameras
 from ddray.detection.events import Event
 from ddray.detection.finder import EventFinder, FoundTrip, find_events
 from ddray.detection.folder import DETECTION_FILES, Detection, News, save, write_probabilities
-from ddray.detection.history import EVENTS, INCOMPLETE, VIDEOS, DetectionInfo, History, TripRecord, VideoRow
+from ddray.detection.history import EVENTS, INCOMPLETE, VIDEOS, DetectionInfo, History, TripRecord, VideoRow, model_name
 from ddray.detection.kept import discard_kept, further_features
 from ddray.detection.labels import normal_labels
-from ddray.detection.ledger import DETECTION, Generation, Overtaken, model_name, next_generation, open_history
+from ddray.detection.ledger import DETECTION, Generation, Overtaken, next_generation, open_history
 from ddray.detection.lenses import road_facing
 from ddray.detection.night import Night, extraction_of, listed_in
 from ddray.detection.pointers import leave_pointer
@@ -313,6 +313,10 @@ class _Run:
         notes += truth_notes(self.truth, spans, actions, model.info.performers)
         notes += [] if model.model.needs_driver or settings.detect.check_seat else [NO_POSE]
         notes += [note for note in self.truth.notes if note not in self.footage.dataset.notes]
+        scores = score_events(pairs, *normals) if pairs else None
+        truth_keys = {row["video"]: _truth_key(spans[row["path"]]) for row in rows}
+        if earlier and not pairs and earlier.key == night.key and not self.out.overwrite:
+            scores, truth_keys = earlier.scores, earlier.truth_keys  # Their videos are not in this input.
         return DetectionInfo(
             key=night.key,
             basis=night.basis,
@@ -331,15 +335,15 @@ class _Run:
             inherited_cameras=settings.inherited_cameras,
             frame_rate=settings.dataset.frame_rate,
             origins=dict(inventory.plan.origins) or (earlier.origins if earlier else {}),
-            scores=score_events(pairs, *normals) if pairs else None,
-            truth_keys={row["video"]: _truth_key(spans[row["path"]]) for row in rows},
             clips=earlier.clips if earlier else [],
+            scores=scores,
+            truth_keys=truth_keys,
             failures=failures,
             notes=[*notes, *self._notes(night, history, news), *self.footage.dataset.notes, *inventory.warnings],
         )
 
     def _notes(self, night: Night, history: History, news: News) -> list[str]:
-        dataset, videos, notes = self.footage.dataset, history.videos, []
+        dataset, notes = self.footage.dataset, []
         if self.truth is dataset and not dataset.actions and any(it.name != it.listed_path for it in dataset.entries):
             notes.append("The listed spans have no actions, and are not used: detection reads whole recordings.")
         unnamed = [row["video"] for row in history.rows("video", news.added) if self.roster and not row["performer"]]
@@ -354,8 +358,7 @@ class _Run:
             "Not covered by the roster, so they have no driver": unnamed,
         }
         notes += [f"{finding}: {some_of(names)}." for finding, names in findings.items() if names]
-        is_older = pc.and_(pc.not_equal(videos["model"], self._model_name), videos["key"].is_valid())
-        if older := pc.sum(is_older, min_count=0).as_py():
+        if older := pc.sum(history.is_from_earlier_model(night.key), min_count=0).as_py():
             notes.append(
                 f"The events of {counted(older, 'video')} are those of an earlier model or setting, which the column "
                 "`model` names. Their footage and the features that this model needs are gone."

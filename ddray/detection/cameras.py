@@ -28,6 +28,7 @@ class Listing:
     started_at: datetime | None = None
     chapter: tuple[str, int] | None = None
     """A recording that the camera cut into numbered files, and this one's place in it."""
+    is_timed_by_metadata: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,4 +127,8 @@ def _overlap_s(recording: Recording, before: Listing, after: Listing) -> float |
         return 0.0
     if not (before.started_at and after.started_at) or before.started_at == after.started_at:
         return None
-    return recording.info.duration_s - (clock_s(after.started_at, "UTC") - clock_s(before.started_at, "UTC"))
+    length_s = recording.info.duration_s
+    overlap_s = length_s - (clock_s(after.started_at, "UTC") - clock_s(before.started_at, "UTC"))
+    # Clips that were exported one after another are stamped seconds apart, and repeat nothing of each other.
+    is_doubted = after.is_timed_by_metadata and overlap_s > max(WHOLE_SECONDS_SLACK_S, length_s / 5)
+    return None if is_doubted else overlap_s

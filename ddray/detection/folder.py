@@ -153,7 +153,7 @@ def _write_tables(new: Generation, detection: Detection) -> None:
     for name in TABLES:
         table, known = _with_what_was_entered(name, detection, written.get(name, {}))
         kind = _PLAIN if table is getattr(detection, name) else _WITH_ENTRIES
-        content = table_bytes(_shown(name, table, detection.info))
+        content = table_bytes(_shown(name, table, detection))
         storage.write_bytes(new.file(f"{name}.csv"), content)
         written[name] = known | {_digest(content): kind}
     write_json(record, written)
@@ -173,13 +173,13 @@ def _with_what_was_entered(name: str, detection: Detection, kinds: dict[str, str
     return table if kind == _PLAIN else _carried(name, table, detection, content, path), {digest: kind or _WITH_ENTRIES}
 
 
-def _shown(name: str, table: pa.Table, info: DetectionInfo) -> pa.Table:
+def _shown(name: str, table: pa.Table, detection: Detection) -> pa.Table:
     """Leave out of the events the columns that say nothing."""
     if name != "events":
         return table
     optional = ("performer", "started_at", "ended_at", "note", "vehicle", REVIEWED)
     empty = [each for each in optional if not pc.count(table[each]).as_py()]
-    is_one_model = pc.all(pc.equal(table["model"], info.model_name), min_count=0).as_py()
+    is_one_model = not pc.any(detection.history.is_from_earlier_model(detection.info.key), min_count=0).as_py()
     return table.drop_columns([*empty, "trip", *(["model"] if is_one_model else [])])
 
 

@@ -1,5 +1,6 @@
 """All that a detection folder has found, as a table of videos and a table of events. It outlives the footage."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from pydantic import BaseModel
 from ddray.arrays import FloatArray, IntArray
 from ddray.datasets.dataset import Failure
 from ddray.detection.events import SAME_TIME_S, Event, within
-from ddray.detection.health import STATES
+from ddray.detection.health import ROAD_FACING, STATES
 from ddray.detection.scores import EventScores
 from ddray.extractors.plan import FeatureOrigin
 from ddray.keys import make_key
@@ -214,6 +215,11 @@ class History:
         rows = [row | dict(changes[row["video"]]) for row in self.rows("video", changes)]
         return replace(self, videos=_exchanged(self.videos, changes, rows, ["video"]))
 
+    def is_from_earlier_model(self, key: str) -> pa.ChunkedArray:
+        """For each video, whether another model or setting than `key` found its events, wherever its folder lay."""
+        is_own = pc.ends_with(self.videos["model"], model_name("", key))
+        return pc.and_(pc.invert(is_own), pc.not_equal(self.videos["status"], ROAD_FACING))
+
     @cached_property
     def video_of_events(self) -> IntArray:
         """The row in `videos` of each event."""
@@ -237,6 +243,11 @@ class History:
 
 def among(column: pa.ChunkedArray, values: Iterable[Any]) -> pa.ChunkedArray:
     return pc.is_in(column, pa.array(list(values), column.type))
+
+
+def model_name(path: str, key: str) -> str:
+    """A folder may be trained into again, so its name alone would not tell two models apart."""
+    return f"{posixpath.basename(path)}@{key[:8]}"
 
 
 def tombstone(video: str, size: int | None) -> str:

@@ -23,7 +23,7 @@ from ddray.datasets.times import clock_s
 from ddray.detection.actions import default_severity
 from ddray.detection.events import Event
 from ddray.detection.health import VideoHealth
-from ddray.detection.history import EVENTS, VIDEOS, WHOLE, DetectionInfo, History
+from ddray.detection.history import EVENTS, VIDEOS, WHOLE, DetectionInfo, History, model_name
 from ddray.errors import DamagedFileError, InputError, StorageError
 from ddray.store.files import FolderKind, parquet_bytes, read_table
 
@@ -121,9 +121,9 @@ def next_generation(folder: str, before: History) -> Iterator[Generation]:
             parts = _parts(folder)
             if generation == before.generation and {own for _, own, _ in parts} <= {name, new.name}:
                 _remove_probabilities(folder, before, None)
-            # An overtaken job leaves a sign that it may have written probabilities.
-            is_overtaken = generation != before.generation
-            _remove(f for f, own, _ in parts if own == new.name != name and not (is_overtaken and "-begun." in f))
+            _remove(file for file, own, _ in parts if own == new.name != name)
+            if name != new.name and generation != before.generation:  # It may have written probabilities since.
+                storage.write_bytes(_part(folder, new.name, "begun.txt"), b"")
         raise
 
 
@@ -205,8 +205,3 @@ def _migrated(folder: str, video_keys: dict[str, str]) -> History:
         )
     events = pa.Table.from_pylist([row for video in sorted(by_video) for row in by_video[video]], EVENTS)
     return History(info, pa.Table.from_pylist(videos, VIDEOS), events)
-
-
-def model_name(path: str, key: str) -> str:
-    """A folder may be trained into again, so its name alone would not tell two models apart."""
-    return f"{posixpath.basename(path)}@{key[:8]}"

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ddray import storage
 from ddray.datasets.dashcams import read_name
 from ddray.datasets.dataset import Dataset, Entry
 from ddray.datasets.roster import Roster
@@ -308,23 +310,27 @@ class Night:
 
     def _has_moved(self, row: VideoRow, listing: Listing, recording: Recording) -> bool:
         """Whether a video of the same name that lay elsewhere is this one."""
-        is_same_time = listing.started_at and row["started_at"] == _text(listing.started_at)
-        return row["path"] not in self.listed and bool(
-            row["content_id"] in (None, recording.content_id) or is_same_time
-        )
+        if row["path"] in self.listed:
+            return False
+        if row["vehicle"] == listing.vehicle and listing.started_at and row["started_at"] == _text(listing.started_at):
+            return True
+        is_elsewhere = row["vehicle"] != listing.vehicle and row["path"] and storage.exists(row["path"])
+        return row["content_id"] in (None, recording.content_id) and not is_elsewhere
 
     def _listing(self, listed: Listed, recording: Recording) -> Listing:
         fleet, created_at = self.settings.fleet, recording.info.created_at
         name = read_name(listed.name, fleet.pattern)
+        if name.started_at and not name.vehicle and "/" not in listed.name:  # The input is one vehicle's folder.
+            vehicle = read_name("/" + listed.source.path.removeprefix(storage.S3_PREFIX).lstrip("/")).vehicle
+            name = replace(name, vehicle=vehicle, camera=posixpath.join(vehicle or "", name.camera))
         started_at = (
             listed.started_at or name.started_at or (datetime.fromisoformat(created_at) if created_at else None)
         )
         if started_at and fleet.time_zone:
             zone = ZoneInfo(fleet.time_zone)
             started_at = started_at.astimezone(zone) if started_at.tzinfo else started_at.replace(tzinfo=zone)
-        return Listing(
-            listed.name, name.camera, listed.vehicle or name.vehicle, listed.performer, started_at, name.chapter
-        )
+        vehicle, is_from_metadata = listed.vehicle or name.vehicle, not (listed.started_at or name.started_at)
+        return Listing(listed.name, name.camera, vehicle, listed.performer, started_at, name.chapter, is_from_metadata)
 
     def _judged(self, columns: list[str], cameras: Collection[str]) -> pa.Table:
         videos = self.history.videos

@@ -134,11 +134,23 @@ def test_a_moved_or_copied_file_counts_once_and_a_namesake_replaces_nothing(in_t
     assert len(ddray.detect(MODEL, tmp_path / "unrelated.mp4", out, overwrite=True).videos) == 1
 
 
+def write_stamped(path, frames, moment):
+    make_video(path, frames, FPS, prepare=lambda stream: stream.container.metadata.update(creation_time=moment))
+
+
+@pytest.mark.parametrize(("second", "trips"), [(2, 1), (1, 2)])
+def test_metadata_joins_files_but_not_clips_that_were_exported_in_a_row(
+    in_this_process, frames, tmp_path, second, trips
+):
+    for number in (0, second):
+        write_stamped(tmp_path / f"van/{number}.mp4", frames[:10], f"2024-03-01T08:00:0{number}Z")
+    durations_s = ddray.detect(MODEL, tmp_path / "van", tmp_path / "events").trips["duration_s"].to_pylist()
+    assert durations_s == [4 / trips] * trips
+
+
 def test_a_recorder_that_uses_a_name_again_replaces_nothing(in_this_process, frames, tmp_path):
     for day in (1, 2):
-        stamp = {"creation_time": f"2024-03-0{day}T08:00:00Z"}
-        prepare = lambda stream, stamp=stamp: stream.container.metadata.update(stamp)  # noqa: E731
-        make_video(tmp_path / "van/FILE0001.mp4", frames[day : day + 10], FPS, prepare=prepare)
+        write_stamped(tmp_path / "van/FILE0001.mp4", frames[day : day + 10], f"2024-03-0{day}T08:00:00Z")
         night = ddray.detect(MODEL, tmp_path / "van", tmp_path / "events")
     assert [start[:10] for start in night.trips["started_at"].to_pylist()] == ["2024-03-01", "2024-03-02"]
 
@@ -153,3 +165,11 @@ def test_a_road_facing_camera_is_skipped_with_a_note(in_this_process, frames, tm
     assert in_this_process.count(str(tmp_path / "vans" / road)) == 0
     config = {"fleet": {"skip_road_facing": False}}
     assert len(ddray.detect(MODEL, tmp_path / "vans", tmp_path / "events", config=config).videos) == 2
+
+
+def test_jobs_on_each_vans_own_folder_share_a_history(in_this_process, frames, tmp_path):
+    for van in ("van-1", "van-2"):
+        make_video(tmp_path / name_at(0, van), frames[:10], FPS)
+    for folder in ("van-1", "van-2", "van-1"):
+        night = ddray.detect(MODEL, tmp_path / folder, tmp_path / "events")
+    assert sorted(night.trips["vehicle"].to_pylist()) == ["van-1", "van-2"]

@@ -33,7 +33,8 @@ def trip_of(name, events, files=1, performer=None, vehicle=None, started_at: dat
 def history_of(trips, normal="safe", **fields):
     actions = sorted({event.action for trip in trips for event in trip.events if is_distraction(event.action, normal)})
     info = {
-        **dict.fromkeys(("key", "model", "experiment", "input"), "made up"),
+        **dict.fromkeys(("model", "experiment", "input"), "made up"),
+        "key": "0",
         "model_name": "model@0",
         "labels": [normal, *actions],
         "normal": normal,
