@@ -5,6 +5,8 @@ from .commands.detect import detect as detect
 from .commands.evaluate import evaluate as evaluate
 from .commands.extract import Extraction as Extraction
 from .commands.extract import extract as extract
+from .commands.forget import Forgetting as Forgetting
+from .commands.forget import forget as forget
 from .commands.options import JobOptions as JobOptions
 from .commands.predict import Prediction as Prediction
 from .commands.predict import predict as predict
@@ -18,6 +20,8 @@ from .commands.segment import Segmentation as Segmentation
 from .commands.segment import segment as segment
 from .commands.train import Training as Training
 from .commands.train import train as train
+from .commands.trim import Trimming as Trimming
+from .commands.trim import trim as trim
 from .descriptors.catalogue import Descriptor as Descriptor
 from .detection.folder import Detection as Detection
 from .errors import DdrayError as DdrayError

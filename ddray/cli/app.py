@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from ddray.cli import commands
+from ddray.cli import commands, upkeep
 from ddray.cli.output import tell_error
 from ddray.errors import DdrayError
 
@@ -37,7 +37,7 @@ class _Group(_PlainFlags, TyperGroup): ...
 
 
 app = typer.Typer(cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for name, command in {
+COMMANDS: dict[str, Callable[..., None]] = {
     "demo": commands.demo,
     "check": commands.check,
     "extract": commands.extract,
@@ -48,7 +48,10 @@ for name, command in {
     "predict": commands.predict,
     "detect": commands.detect,
     "render": commands.render,
-}.items():
+    "forget": upkeep.forget,
+    "trim": upkeep.trim,
+}
+for name, command in COMMANDS.items():
     app.command(name, cls=_Command)(command)
 
 

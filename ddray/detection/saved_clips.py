@@ -6,6 +6,7 @@ They are cut before the history is saved, so a job that is killed finds the same
 import logging
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -57,6 +58,23 @@ def with_clips(history: History, files: dict[int, str]) -> History:
     rows = sorted(files)
     events = history.events.take(pa.array(rows, pa.int64())).to_pylist()
     clips = [SavedClip(file=files[row], **event) for row, event in zip(rows, events, strict=True)]
+    return replace(history, info=history.info.model_copy(update={"clips": clips}))
+
+
+def without_clips_of(history: History, videos: Collection[str]) -> History:
+    """Drop the clips that show any of `videos`, if only in their margin."""
+    assert history.info
+    rows = {row["video"]: row for row in history.rows("video", {*videos, *(each.video for each in history.info.clips)})}
+    going_s = defaultdict(list)
+    for row in filter(None, map(rows.get, videos)):
+        going_s[row["trip"]].append((row["trip_start_s"], row["trip_start_s"] + row["duration_s"] - row["skip_s"]))
+
+    def is_going(clip: SavedClip) -> bool:
+        row = rows[clip.video]
+        start_s, end_s = np.add(_shown_s(clip.start_s, clip.end_s, MARGIN_S), row["trip_start_s"] - row["skip_s"])
+        return any(first_s < end_s and start_s < last_s for first_s, last_s in going_s[row["trip"]])
+
+    clips = [clip for clip in history.info.clips if clip.video in rows and not is_going(clip)]
     return replace(history, info=history.info.model_copy(update={"clips": clips}))
 
 

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from pydantic import TypeAdapter
 
 from ddray import storage
+from ddray.errors import DamagedFileError
 from ddray.keys import make_key
 from ddray.settings import Camera
 from ddray.store.files import read_table, write_table
@@ -44,6 +46,19 @@ def look_up(store: Store, keys: Collection[str]) -> dict[str, Identity]:
     wanted = pc.field("key").isin(pa.array(keys, pa.string()))
     batches = (batch for table in _read_index(store, wanted) for batch in table.to_batches(1024))
     return {row["key"]: _AS_JSON.validate_json(row["identity"]) for batch in batches for row in batch.to_pylist()}
+
+
+def remove_from_index(store: Store, content_ids: Collection[str]) -> None:
+    """Each file that has such rows is written anew without them. A damaged one, which might, is removed."""
+    going = pa.array(list(content_ids), pa.string())
+    for path in [store.file("index", name) for name in store.finished("index")] if content_ids else ():
+        with suppress(DamagedFileError):
+            (table,) = read_all(read_table, [path])
+            own = pc.struct_field(pc.extract_regex(table["identity"], r'"content_id":"(?P<id>\w+)"'), "id")
+            if len(left := table.filter(pc.invert(pc.is_in(own, going)))) < len(table):
+                if len(left):
+                    write_table(_new_file(store), left)
+                storage.remove(path)
 
 
 def _read_index(store: Store, wanted: pc.Expression) -> list[pa.Table]:

@@ -6,6 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 import ddray
+from ddray import storage
 from ddray.commands import detect, render
 from ddray.demo.dataset import draw_frames
 from ddray.detection import saved_clips
@@ -14,6 +15,8 @@ from ddray.detection.folder import revise
 from ddray.detection.history import TripRecord
 from ddray.detection.saved_clips import MARGIN_S
 from ddray.report.timeline_page import timeline_page
+from ddray.runtime import job
+from tests.minio import running_minio
 from tests.saved_formats import MODELS
 from tests.videos import make_video, read_frames
 
@@ -23,7 +26,7 @@ FIRST, SECOND = "van-1/20240301_080000.mp4", "van-1/20240301_080006.mp4"
 
 @pytest.fixture(scope="module")
 def filmed(tmp_path_factory):
-    """One trip in two files, with a call across the cut, and a store that has scored it."""
+    """One trip in two files, with a call across the cut."""
     folder = tmp_path_factory.mktemp("filmed")
     frames = list(draw_frames(1, [("safe_driving", 4), ("phone", 4), ("safe_driving", 4)], fps=FPS))
     make_video(folder / "vans" / FIRST, frames[: 6 * FPS], FPS)
@@ -62,7 +65,7 @@ def test_clips_are_cut_when_asked_for_survive_a_kill_and_the_footage_and_go_with
 
 
 def test_render_shows_what_the_detection_says_and_not_what_the_video_alone_would(
-    without_ray, filmed, tmp_path, monkeypatch
+    in_this_process, filmed, tmp_path, monkeypatch
 ):
     video, out, store, shown = filmed / "vans" / SECOND, tmp_path / "out", tmp_path / "store", []
     monkeypatch.setattr(render, "_render_span", lambda job, span, events, path: shown.append(events))
@@ -87,3 +90,17 @@ def test_render_shows_what_the_detection_says_and_not_what_the_video_alone_would
         rendered(events=out, model=MODEL)
     shutil.rmtree(out)
     assert rendered(model=MODEL, store=store)[0] is None
+
+
+@pytest.mark.slow
+def test_workers_cut_clips_from_a_bucket_into_a_folder_inside_it(no_cluster, filmed, tmp_path, monkeypatch):
+    monkeypatch.setattr(job.Job, "_needs_ray", lambda _, stage, items: stage.name == "Cutting clips")
+    with running_minio(tmp_path) as server:
+        vans = server.new_bucket()
+        for name in FIRST, SECOND:
+            storage.copy_in(filmed / "vans" / name, f"{vans}/{name}")
+        storage.copy_in(filmed / "vans" / FIRST, f"{vans}/ddray/events/seen.mp4")
+        found = ddray.detect(MODEL, vans, f"{vans}/ddray/events", store=f"{vans}/ddray/store", clips=3, workers=1)
+        (clip,) = found.info.clips
+        assert found.videos["video"].to_pylist() == [FIRST, SECOND]
+        assert len(read_frames(f"{found.path}/clips/{clip.file}")) > 7 * FPS
