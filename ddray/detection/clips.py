@@ -32,7 +32,7 @@ _ROUNDING_S = 1e-4
 
 
 @dataclass(frozen=True)
-class Clip:
+class WrittenClip:
     path: str
     start_s: float
     end_s: float
@@ -77,7 +77,7 @@ def write_clip(
     *,
     longest_side: int = LONGEST_SIDE,
     most_fps: float = MOST_FPS,
-) -> Clip:
+) -> WrittenClip:
     """Write a stretch of a video's trip as an MP4 file. The times are the video's own, and may lie outside it.
 
     The clip stops where the trip does, or where a neighbouring file is gone. Raise `FootageGoneError` if the video is.
@@ -108,7 +108,7 @@ def settings_of(info: DetectionInfo, *changes: Mapping[str, Any]) -> Settings:
     return settings.with_inherited_cameras(info.inherited_cameras)
 
 
-def cut(stretch: Stretch, path: str, longest_side: int = LONGEST_SIDE, most_fps: float = MOST_FPS) -> Clip:
+def cut(stretch: Stretch, path: str, longest_side: int = LONGEST_SIDE, most_fps: float = MOST_FPS) -> WrittenClip:
     parts, main = stretch.parts, stretch.main
     before, after = (
         list(takewhile(bool, map(_opened_if_there, side))) for side in (parts[:main][::-1], parts[main + 1 :])
@@ -116,7 +116,7 @@ def cut(stretch: Stretch, path: str, longest_side: int = LONGEST_SIDE, most_fps:
     source, part = _opened(parts[main])
     opened = list(filter(None, [*before[::-1], (source, part), *after]))
     first, last = opened[0][1], opened[-1][1]
-    clip = Clip(path, round(first.start_s + first.shift_s, 6), round(last.end_s + last.shift_s, 6))
+    clip = WrittenClip(path, round(first.start_s + first.shift_s, 6), round(last.end_s + last.shift_s, 6))
     assert part.info
     with write_video(path, min(most_fps, part.info.frame_count / part.info.duration_s)) as writer:
         frames, count = (frame for each in opened for frame in _frames(*each, clip.start_s)), 0

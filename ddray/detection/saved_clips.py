@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from ddray import storage
 from ddray.datasets.footage import SAVED_CLIP
-from ddray.detection.clips import Clip, Stretch, cut, stretches_of
+from ddray.detection.clips import Stretch, WrittenClip, cut, stretches_of
 from ddray.detection.folder import News
 from ddray.detection.history import History, SavedClip, among
 from ddray.detection.worst import events_within, worst_events
@@ -122,7 +122,9 @@ def _cut_out(job: Job, folder: str, history: History, rows: Sequence[int]) -> di
     spans = [(event["video"], *_shown_s(event["start_s"], event["end_s"], MARGIN_S)) for event in events]
     paths = [storage.join(folder, CLIPS, _file_name(event)) for event in events]
     by_path, files = dict(zip(paths, rows, strict=True)), {}
-    stage = Stage("Cutting clips", "clip", _cut, (ClipToCut, Clip), lambda _: 1 / CLIPS_PER_TASK, opens_videos=True)
+    stage = Stage(
+        "Cutting clips", "clip", _cut, (ClipToCut, WrittenClip), lambda _: 1 / CLIPS_PER_TASK, opens_videos=True
+    )
     for task, outcome in job.map(stage, list(map(ClipToCut, stretches_of(history, spans), paths, strict=True))):
         if isinstance(outcome, Failed):
             log.warning(
@@ -133,7 +135,7 @@ def _cut_out(job: Job, folder: str, history: History, rows: Sequence[int]) -> di
     return files
 
 
-def _cut(task: ClipToCut) -> Clip:
+def _cut(task: ClipToCut) -> WrittenClip:
     return cut(task.stretch, task.path)
 
 

@@ -15,7 +15,7 @@ from ddray.detection.folder import revise
 from ddray.detection.history import TripRecord
 from ddray.detection.saved_clips import MARGIN_S
 from ddray.report.timeline_page import timeline_page
-from ddray.runtime import job
+from ddray.runtime.columns import Columns
 from tests.minio import running_minio
 from tests.saved_formats import MODELS
 from tests.videos import make_video, read_frames
@@ -93,14 +93,15 @@ def test_render_shows_what_the_detection_says_and_not_what_the_video_alone_would
 
 
 @pytest.mark.slow
-def test_workers_cut_clips_from_a_bucket_into_a_folder_inside_it(no_cluster, filmed, tmp_path, monkeypatch):
-    monkeypatch.setattr(job.Job, "_needs_ray", lambda _, stage, items: stage.name == "Cutting clips")
+def test_clips_are_cut_from_a_bucket_into_a_folder_inside_it(in_this_process, filmed, tmp_path, monkeypatch):
+    carried, cut = Columns(saved_clips.ClipToCut), saved_clips._cut  # As Ray Data carries it to a worker.
+    monkeypatch.setattr(saved_clips, "_cut", lambda task: cut(*carried.from_table(carried.to_table([task]))))
     with running_minio(tmp_path) as server:
         vans = server.new_bucket()
         for name in FIRST, SECOND:
             storage.copy_in(filmed / "vans" / name, f"{vans}/{name}")
         storage.copy_in(filmed / "vans" / FIRST, f"{vans}/ddray/events/seen.mp4")
-        found = ddray.detect(MODEL, vans, f"{vans}/ddray/events", store=f"{vans}/ddray/store", clips=3, workers=1)
+        found = ddray.detect(MODEL, vans, f"{vans}/ddray/events", store=f"{vans}/ddray/store", clips=3)
         (clip,) = found.info.clips
         assert found.videos["video"].to_pylist() == [FIRST, SECOND]
         assert len(read_frames(f"{found.path}/clips/{clip.file}")) > 7 * FPS

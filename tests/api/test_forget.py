@@ -92,7 +92,11 @@ def test_no_byte_names_a_forgotten_driver_and_the_next_night_does_not_bring_her_
     assert ddray.forget(out, driver="marguerite ") == told
     assert (naming(words, out, store), texts(vans)) == ([], footage)
     his = found.history.rows("video", [HIS])[0]
-    assert len(naming([his["content_id"]], store)) == sum(his["content_id"] in text for text in before.values()) > 3
+    assert (
+        len(naming([his["content_id"]], store))
+        == sum(his["content_id"] in it for path, it in before.items() if path.startswith(store))
+        > 3
+    )
     assert len(storage.list_files(f"{out}/clips")) == len(storage.list_files(f"{out}/review/decisions")) == 1
     (copy,) = storage.list_files(f"{out}/edited")
     for path in copy.path, f"{out}/events.csv":
