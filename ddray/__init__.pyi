@@ -1,5 +1,6 @@
 from .commands.check import Check as Check
 from .commands.check import check as check
+from .commands.demo import detect_in_demo as detect_in_demo
 from .commands.demo import run_demo as run_demo
 from .commands.detect import detect as detect
 from .commands.evaluate import evaluate as evaluate
@@ -16,6 +17,7 @@ from .commands.report import open_run as open_run
 from .commands.report import render_report as render_report
 from .commands.report import summary as summary
 from .commands.report import write_figures as write_figures
+from .commands.review import open_review as open_review
 from .commands.segment import Segmentation as Segmentation
 from .commands.segment import segment as segment
 from .commands.train import Training as Training
@@ -33,4 +35,5 @@ from .models.experiment import grid as grid
 from .models.protocol import Model as Model
 from .models.scikit_learn import register_classifier as register_classifier
 from .registry import register as register
+from .review.server import Review as Review
 from .store.samples import Excerpt as Excerpt

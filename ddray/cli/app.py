@@ -47,6 +47,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": commands.train,
     "predict": commands.predict,
     "detect": commands.detect,
+    "review": commands.review,
     "render": commands.render,
     "forget": upkeep.forget,
     "trim": upkeep.trim,

@@ -1,9 +1,11 @@
 """Each command: parse, call, print."""
 
 import json
+import logging
 import shlex
 import sys
 from collections import Counter
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import typer
@@ -11,19 +13,30 @@ from typer import Argument, Option
 
 import ddray
 from ddray.cli.job_options import DatasetPath, InputPath, ModelPath, Overwrite, Quick, Seed, computing
-from ddray.cli.output import finish, say, tell
+from ddray.cli.output import finish, say, show_logs, tell
 from ddray.errors import InputError
 from ddray.wording import counted
 
 Out = Annotated[str | None, Option(metavar="RUN", help="The run's folder. Default: a new one in ~/ddray/runs.")]
 Experiments = Annotated[str | None, Option(metavar="A,B", help="Default: all that the input allows.")]
+NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the review page's address.")]
 Test = Annotated[str | None, Option(metavar="OTHER", help="Score on this data set, after training on all of DATASET.")]
 
 
 @computing
-def demo(out: Out = None, overwrite: Overwrite = False, **options: Any) -> None:
+def demo(
+    out: Out = None,
+    review: Annotated[bool, Option("--review", help="Find events in drawn vans instead, and review them.")] = False,
+    no_browser: NoBrowser = False,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
     """Generate a small data set, evaluate it, and print the report."""
-    _conclude(ddray.run_demo(out, overwrite=overwrite, **options))
+    if review:
+        _serve(ddray.detect_in_demo(out, overwrite=overwrite, **options).path, no_browser)
+    else:
+        _conclude(ddray.run_demo(out, overwrite=overwrite, **options))
+        tell("To try the review page on drawn drivers: ddray demo --review")
 
 
 @computing
@@ -245,3 +258,22 @@ def detect(
         say(line)
     say(f"The timeline: {detection.page}")
     finish(detection.failures)
+
+
+def review(
+    folder: Annotated[str, Argument(metavar="DIR", help="The --out of `ddray detect`.")],
+    no_browser: NoBrowser = False,
+    port: Annotated[int, Option(metavar="N", help="Default: a free one.", show_default=False)] = 0,
+) -> None:
+    """Watch, confirm and correct a detection's events in a browser. DIR/labels.csv then trains a better model."""
+    show_logs(logging.INFO)
+    _serve(folder, no_browser, port)
+
+
+def _serve(folder: str, no_browser: bool, port: int = 0) -> None:
+    with ddray.open_review(folder, browser=False, port=port) as served, suppress(KeyboardInterrupt):
+        print(served.address, flush=True)
+        tell("Whoever has this address and an account on this machine can see the footage. Ctrl+C ends the review.")
+        if not no_browser:
+            served.open_in_browser()
+        served.wait()

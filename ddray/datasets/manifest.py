@@ -28,8 +28,6 @@ TRAINING_FOLDS = frozenset({"train", "training", "val", "valid", "validation", "
 MAX_LABEL_LENGTH = 200
 SECONDS_IN = {"s": 1, "ms": 0.001, "min": 60}
 
-_FOR_PEOPLE = ("picture", "cutfrom")
-"""Columns that `ddray segment` and `ddray review` write."""
 _UNTIDY_PATH = re.compile(r"(^|/)\.{0,2}(/|$)")
 _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 """JSON can hold one, and no result file can."""
@@ -231,5 +229,5 @@ def _check_other_columns(draft: Draft, table: Sheet, shown: str, mapped: Mapping
             'as dataset.columns and dataset.time_unit, or rename them: to "start_s" and "end_s" if they are seconds, '
             "and to something else if they are not spans."
         )
-    elif unread := [name for name in others if plain(name) not in _FOR_PEOPLE]:
+    elif unread := [name for name in others if plain(name) != "picture"]:  # as `ddray segment` writes
         draft.notes.append(f"{shown}: columns that are not read: {some_of(unread)}.")

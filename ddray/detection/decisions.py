@@ -11,6 +11,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import lru_cache
 
 import numpy as np
@@ -55,6 +56,10 @@ class Decision(BaseModel, frozen=True):
     """All that its clip shows."""
     performer: str = NOBODY
     """For when the history no longer holds the video."""
+    found_by: str = ""
+    found_action: str = ""
+    """The model, and what it had said of the moment before anybody decided."""
+    decided_at: str = Field(default_factory=lambda: datetime.now().astimezone().isoformat(" ", "seconds"))
 
     @property
     def is_label(self) -> bool:
@@ -170,10 +175,10 @@ def as_decided(history: History, rulings: Sequence[Ruling]) -> History:
     for ruling in rulings:
         by_trip[ruling.trip].append(ruling)
     trips = history.trips(by_trip)
-    return history.with_trips([decided_trip(history, each, by_trip[each.videos[0]["video"]]) for each in trips])
+    return history.with_trips([_decided_trip(history, each, by_trip[each.videos[0]["video"]]) for each in trips])
 
 
-def decided_trip(history: History, trip: TripRecord, rulings: Iterable[Ruling]) -> TripRecord:
+def _decided_trip(history: History, trip: TripRecord, rulings: Iterable[Ruling]) -> TripRecord:
     """A distraction that is settled goes whole, so that a new model's slightly longer one leaves no remnant."""
     assert history.info
     normal, events, cuts_s = history.info.normal, trip.events, []
@@ -217,8 +222,9 @@ def _label_rows(rulings: Sequence[Ruling]) -> list[LabelRow]:
         later[ruling.trip] = joined([*later[ruling.trip], ruling.span_s])
         if decision.is_label and parts:
             own_s = (time_s - ruling.span_s[0] for time_s in max(parts, key=lambda part: part[1] - part[0]))
-            moment = f"{decision.video} at {decision.start_s:.1f} s"
-            rows.append(LabelRow(decision.id, ruling.performer, decision.action, moment, ruling.content_id, *own_s))
+            times = (str(round(time_s, 3)) for time_s in (decision.start_s, decision.end_s))
+            origin = decision.found_by, decision.found_action, decision.video, *times, decision.decided_at
+            rows.append(LabelRow(decision.id, ruling.performer, decision.action, origin, ruling.content_id, *own_s))
     return rows[::-1]
 
 

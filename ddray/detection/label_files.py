@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 import posixpath
 import re
 from collections import Counter
@@ -14,6 +15,7 @@ from functools import lru_cache
 from filelock import FileLock
 
 from ddray import storage
+from ddray.datasets.manifest import REVIEW_COLUMNS
 from ddray.datasets.table import plain, text_rows
 from ddray.errors import InputError
 from ddray.storage.csv_output import csv_bytes, unguarded
@@ -21,7 +23,7 @@ from ddray.storage.csv_output import csv_bytes, unguarded
 log = logging.getLogger(__name__)
 
 LABELS_FILE, LABELLED = "labels.csv", "review/clips"
-COLUMNS = ("path", "performer", "action", "start_s", "end_s", "cut_from")
+COLUMNS = ("path", "performer", "action", "start_s", "end_s", *REVIEW_COLUMNS)
 LEAST_LABEL_S = 0.2
 _CORRECTABLE = COLUMNS[1:5]
 _RECORD = "review/written.json"
@@ -46,7 +48,8 @@ class LabelRow:
     """Of its decision."""
     performer: str
     action: str
-    cut_from: str
+    origin: tuple[str, ...]
+    """The cells of REVIEW_COLUMNS."""
     content_id: str | None
     start_s: float
     end_s: float
@@ -84,7 +87,7 @@ def write_labels(folder: str, labels: Sequence[LabelRow], clips: Mapping[str, La
         added = [row for row in earlier if not _is_own(row)]
         by_path = {_name(row): row for row in earlier if _is_own(row)}
         # A moment that is decided again gets another clip, and takes along what was written beside it.
-        by_moment = {row.get("cut_from"): row for name, row in by_path.items() if name not in own}
+        left = [row for name, row in by_path.items() if name not in own]
         rows = []
         for name, row in own.items():
             before = by_path.get(name, {})
@@ -94,7 +97,7 @@ def write_labels(folder: str, labels: Sequence[LabelRow], clips: Mapping[str, La
                 for column in before.keys() & _CORRECTABLE
                 if not any(_is_same(before[column], each.get(column)) for each in (row, as_written))
             }
-            rows.append((before or by_moment.get(row["cut_from"], {})) | row | corrected)
+            rows.append((before or next((each for each in left if _overlap(each, row)), {})) | row | corrected)
         headings = list(dict.fromkeys([*headings, *COLUMNS]))
         cells = ([row.get(heading, "") for heading in headings] for row in [*rows, *added])
         storage.write_bytes(path, csv_bytes(headings, cells))
@@ -115,7 +118,7 @@ def _rows(labels: Sequence[LabelRow], clips: Mapping[str, LabelledClip]) -> Iter
             performer = next((performers[each] for each in identities if each in performers), label.performer)
             performers |= {each: performers.get(each, performer) for each in identities}
             name, times = f"{LABELLED}/{posixpath.basename(clip.path)}", (f"{round(s, 3):g}" for s in (start_s, end_s))
-            yield dict(zip(COLUMNS, (name, performer, label.action, *times, label.cut_from), strict=True))
+            yield dict(zip(COLUMNS, (name, performer, label.action, *times, *label.origin), strict=True))
 
 
 @lru_cache(maxsize=2**14)
@@ -135,12 +138,21 @@ def _is_own(row: _Cells) -> bool:
     return folder == LABELLED and bool(_CLIP.fullmatch(name))
 
 
+def _overlap(one: _Cells, other: _Cells) -> bool:
+    starts_s, ends_s = ([_number(row.get(f"video_{edge}_s")) for row in (one, other)] for edge in ("start", "end"))
+    return one.get("video") == other["video"] and starts_s[0] < ends_s[1] and starts_s[1] < ends_s[0]
+
+
 def _is_same(cell: str, own: str | None) -> bool:
     """Spreadsheets write numbers in their own way, a driver's too."""
+    return cell == own or _number(cell) == _number(own)
+
+
+def _number(cell: str | None) -> float:
     try:
-        return cell == own or float(cell.replace(",", ".")) == float(own or "")
+        return float((cell or "").replace(",", "."))
     except ValueError:
-        return False
+        return math.nan
 
 
 def _read(path: str) -> tuple[list[str], list[_Cells]]:

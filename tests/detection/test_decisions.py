@@ -1,7 +1,5 @@
 """What reviewers decide, in the rankings and in labels.csv."""
 
-import csv
-import io
 import random
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -22,6 +20,7 @@ from ddray.detection.folder import Detection, revise, save, show_decisions
 from ddray.detection.label_files import clip_file
 from ddray.detection.ledger import latest, next_generation, open_history
 from tests.detection.histories import history_of, trip_of
+from tests.review.reviews import rows
 
 
 def drive(start_s=10, end_s=20):
@@ -56,10 +55,6 @@ def decide(folder, video, start_s, end_s, action, content=None, **more):
     storage.write_bytes(clip_file(folder, decision.id, 3, 3 + end_s - start_s), content or decision.id.encode())
     update_labels(folder, open_history(folder))
     return decision
-
-
-def rows(folder, name="labels"):
-    return list(csv.DictReader(io.StringIO(storage.read_bytes(f"{folder}/{name}.csv").decode("utf-8-sig"))))
 
 
 def ann(folder, history=None):
@@ -124,10 +119,10 @@ def test_what_a_person_entered_stays_and_the_roster_still_applies(folder):
     decide(folder, "a", 55, 65, "=texting")
     first, second = rows(folder)
     typed = [
-        "Path;Performer;Action;start_s;end_s;cut_from;Coach",
-        f"{first['path']};Ann;calling;3,0;13,0;{first['cut_from']};Zoë",
-        f"{second['path']};Ann;'=texting;3;13;{second['cut_from']};Max",
-        "own.mp4;Bo;eating;1,5;4;;",
+        "Path;Performer;Action;start_s;end_s;video;video_start_s;video_end_s;Coach",
+        f"{first['path']};Ann;calling;3,0;13,0;a;10;20;Zoë",
+        f"{second['path']};Ann;'=texting;3;13;a;55;65;Max",
+        "own.mp4;Bo;eating;1,5;4;;;;",
     ]
     storage.write_bytes(f"{folder}/labels.csv", "\r\n".join(typed).encode("cp1252"))
     decide(folder, "a", 55, 65, "drinking")
