@@ -34,6 +34,7 @@ def filmed(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_clips_are_cut_when_asked_for_survive_a_kill_and_the_footage_and_go_with_their_event(
     without_ray, filmed, tmp_path, monkeypatch
 ):
