@@ -1,5 +1,6 @@
 import os
 import unicodedata
+from datetime import datetime
 
 import fsspec
 import pytest
@@ -142,7 +143,10 @@ class Bucket(MemoryFileSystem):
         keys = {name.removeprefix(f"/{Bucket}/") for name in self.store if name.startswith(f"/{Bucket}/{Prefix}")}
         deeper = {key for key in keys if Delimiter and "/" in key.removeprefix(Prefix)}
         return {
-            "Contents": [{"Key": key, "Size": self.size(f"/{Bucket}/{key}")} for key in keys - deeper],
+            "Contents": [
+                {"Key": key, "LastModified": datetime.now(), "Size": self.size(f"/{Bucket}/{key}")}
+                for key in keys - deeper
+            ],
             "CommonPrefixes": [{"Prefix": key[: key.index("/", len(Prefix)) + 1]} for key in deeper],
         }
 
