@@ -4,6 +4,9 @@ import csv
 import http.client
 import io
 import json
+import re
+import subprocess
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import parse_qs, urlencode, urlsplit
@@ -13,6 +16,7 @@ from ddray.detection.events import Event, end_to_end
 from ddray.detection.folder import save
 from ddray.detection.ledger import next_generation, open_history
 from ddray.report.timeline_page import timeline_page
+from tests.commands import DDRAY
 from tests.detection.histories import filmed_trip, history_of
 from tests.videos import make_video, numbered_image, source_of
 
@@ -86,3 +90,15 @@ class Client:
 def wait_until_playing(page):
     playing = "() => [document.querySelector('#screen video')].every((video) => video.readyState > 1 && !video.paused)"
     page.wait_for_function(playing, timeout=60_000)
+
+
+@contextmanager
+def reviewing(folder):
+    """Yield the command's process and the address that it prints. The block's end kills it."""
+    with subprocess.Popen([*DDRAY, "review", folder, "--no-browser"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip()
+            assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}", address)
+            yield server, address
+        finally:
+            server.kill()

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,9 +17,8 @@ from ddray.detection.ledger import open_history
 from ddray.errors import InputError, VideoError
 from ddray.report.timeline_page import timeline_page
 from ddray.review import playback
-from tests.commands import DDRAY
 from tests.minio import running_minio
-from tests.review.reviews import MARKUP, Client, rows, write_detection
+from tests.review.reviews import MARKUP, Client, reviewing, rows, write_detection
 from tests.saved_formats import SAVED
 from tests.videos import number_of, read_frames
 
@@ -139,13 +137,8 @@ def test_labels_show_their_moments_after_the_footage_has_expired(tmp_path, no_cl
 @pytest.mark.slow
 def test_a_decision_survives_a_kill_and_the_next_run_counts_it(tmp_path):
     folder = write_detection(tmp_path)
-    with subprocess.Popen([*DDRAY, "review", folder, "--no-browser"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            address = server.stdout.readline().strip()
-            assert address.startswith("http://127.0.0.1:")
-            Client(address).decide("c.mp4", 6, 12, "safe")
-        finally:
-            server.kill()
+    with reviewing(folder) as (_, address):
+        Client(address).decide("c.mp4", 6, 12, "safe")
     assert [(row["performer"], row["action"]) for row in rows(folder)] == [("van-2", "safe")]
     revise(folder, timeline_page)
     assert {row["vehicle"]: row["events"] for row in rows(folder, "vehicles")}["van-2"] == "0"
