@@ -64,6 +64,10 @@ def _check_region(region: tuple[float, float, float, float]) -> tuple[float, flo
 Region = Annotated[tuple[float, float, float, float], AfterValidator(_check_region)]
 
 
+_REVIEWED_CLIP = re.compile(r"/review/clips/[0-9a-f]{24}_\d+-\d+\.mp4$")
+"""`ddray review` has cropped, turned and mirrored it already."""
+
+
 class Camera(Section):
     driver_region: Region | None = None
     """Where the driver sits in the picture once it is cropped and rotated, before any mirroring."""
@@ -351,7 +355,7 @@ class Settings(ExtractionSettings):
             if group := next((group for group in groups if matches(group, path)), None):
                 changes = {name: getattr(group, name) for name in group.model_fields_set - {"files"}}
                 camera = camera.model_copy(update=changes)
-        return camera
+        return Camera(driver_region=camera.decoded_region) if _REVIEWED_CLIP.search(path) else camera
 
 
 def matches(group: CameraGroup, path: str) -> bool:

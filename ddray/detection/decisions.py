@@ -25,7 +25,7 @@ from ddray.detection.actions import default_severity
 from ddray.detection.events import Event, end_to_end, within
 from ddray.detection.history import History, TripRecord
 from ddray.detection.intervals import Intervals, joined, shared, total_s, without
-from ddray.detection.label_files import LabelRow, labelled_clips, write_labels
+from ddray.detection.label_files import LabelRow, alone, labelled_clips, write_labels
 from ddray.detection.ledger import open_history
 
 log = logging.getLogger(__name__)
@@ -202,16 +202,19 @@ def _decided_trip(history: History, trip: TripRecord, rulings: Iterable[Ruling])
 
 def update_labels(folder: str, history: History) -> None:
     """Write `labels.csv` from the decisions, and again if another reviewer has changed them meanwhile."""
+    if not storage.exists(storage.join(folder, posixpath.dirname(DECISIONS))):
+        return
     written = None
-    while True:
-        # A decision is saved before its clip, so in this order no clip is mistaken for one that was left behind.
-        clips, ids = labelled_clips(folder), _ids(folder)
-        storage.read_each(storage.remove, [clips.pop(each).path for each in clips.keys() - ids])
-        decisions = read_decisions(folder)
-        if written == (clips, decisions):
-            return
-        write_labels(folder, _label_rows(standing(history, decisions)), clips)
-        written = clips, decisions
+    with alone(folder, "labels"):
+        while True:
+            # A decision is saved before its clip, so in this order no clip is mistaken for one that was left behind.
+            clips, ids = labelled_clips(folder), _ids(folder)
+            storage.read_each(storage.remove, [clips.pop(each).path for each in clips.keys() - ids])
+            decisions = read_decisions(folder)
+            if written == (clips, decisions):
+                return
+            write_labels(folder, _label_rows(standing(history, decisions)), clips)
+            written = clips, decisions
 
 
 def _label_rows(rulings: Sequence[Ruling]) -> list[LabelRow]:

@@ -81,28 +81,27 @@ def write_labels(folder: str, labels: Sequence[LabelRow], clips: Mapping[str, La
     own = {row["path"]: row for row in _rows(labels, clips)}
     if not (own or storage.exists(record)):
         return
-    with alone(folder, "labels"):
-        headings, earlier = _read(path)
-        written = json.loads(storage.read_bytes(record)) if storage.exists(record) else {}
-        added = [row for row in earlier if not _is_own(row)]
-        by_path = {_name(row): row for row in earlier if _is_own(row)}
-        # A moment that is decided again gets another clip, and takes along what was written beside it.
-        left = [row for name, row in by_path.items() if name not in own]
-        rows = []
-        for name, row in own.items():
-            before = by_path.get(name, {})
-            as_written = dict(zip(_CORRECTABLE, written.get(name, ()), strict=False))
-            corrected = {
-                column: before[column]
-                for column in before.keys() & _CORRECTABLE
-                if not any(_is_same(before[column], each.get(column)) for each in (row, as_written))
-            }
-            rows.append((before or next((each for each in left if _overlap(each, row)), {})) | row | corrected)
-        headings = list(dict.fromkeys([*headings, *COLUMNS]))
-        cells = ([row.get(heading, "") for heading in headings] for row in [*rows, *added])
-        storage.write_bytes(path, csv_bytes(headings, cells))
-        as_given = {name: [row[column] for column in _CORRECTABLE] for name, row in own.items()}
-        storage.write_bytes(record, json.dumps(as_given).encode())
+    headings, earlier = _read(path)
+    written = json.loads(storage.read_bytes(record)) if storage.exists(record) else {}
+    added = [row for row in earlier if not _is_own(row)]
+    by_path = {_name(row): row for row in earlier if _is_own(row)}
+    # A moment that is decided again gets another clip, and takes along what was written beside it.
+    left = [row for name, row in by_path.items() if name not in own]
+    rows = []
+    for name, row in own.items():
+        before = by_path.get(name, {})
+        as_written = dict(zip(_CORRECTABLE, written.get(name, ()), strict=False))
+        corrected = {
+            column: before[column]
+            for column in before.keys() & _CORRECTABLE
+            if not any(_is_same(before[column], each.get(column)) for each in (row, as_written))
+        }
+        rows.append((before or next((each for each in left if _overlap(each, row)), {})) | row | corrected)
+    headings = list(dict.fromkeys([*headings, *COLUMNS]))
+    cells = ([row.get(heading, "") for heading in headings] for row in [*rows, *added])
+    storage.write_bytes(path, csv_bytes(headings, cells))
+    as_given = {name: [row[column] for column in _CORRECTABLE] for name, row in own.items()}
+    storage.write_bytes(record, json.dumps(as_given).encode())
 
 
 def _rows(labels: Sequence[LabelRow], clips: Mapping[str, LabelledClip]) -> Iterator[_Cells]:

@@ -39,7 +39,7 @@ from ddray.wording import printable
 log = logging.getLogger(__name__)
 
 QUIET_S = 1.0
-"""The tables are written anew this often at most, and for no more than half of the time."""
+"""The tables are written anew this often at most, and for a fifth of the time at most."""
 
 
 class Answer(BaseModel):
@@ -154,7 +154,7 @@ class Desk:
         while not self._closing.wait(rest_s):
             started_s = time.monotonic()
             has_failed = not _warning_of_errors(self._show_decisions)
-            rest_s = 30 * QUIET_S if has_failed else max(QUIET_S, time.monotonic() - started_s)
+            rest_s = 30 * QUIET_S if has_failed else max(QUIET_S, 4 * (time.monotonic() - started_s))
         _warning_of_errors(self._show_decisions)
 
     def _show_decisions(self) -> None:

@@ -19,6 +19,7 @@ from ddray.detection.events import Event
 from ddray.detection.folder import Detection, revise, save, show_decisions
 from ddray.detection.label_files import clip_file
 from ddray.detection.ledger import latest, next_generation, open_history
+from ddray.settings import Camera, make_settings
 from tests.detection.histories import history_of, trip_of
 from tests.review.reviews import rows
 
@@ -129,6 +130,14 @@ def test_what_a_person_entered_stays_and_the_roster_still_applies(folder):
     revise(folder, page, lambda history: history.with_changes({"a": {"performer": "Cy"}}))
     found = [(row["performer"], row["action"], row["start_s"], row["Coach"]) for row in rows(folder)]
     assert found == [("Cy", "calling", "3", "Zoë"), ("Cy", "drinking", "3", "Max"), ("Bo", "eating", "1.5", "")]
+
+
+def test_a_labelled_clip_is_not_put_right_a_second_time(folder):
+    decide(folder, "a", 10, 20, "phone")
+    camera = {"mirror": True, "rotate": 90, "crop": (0, 0, 0.5, 1), "track": 1, "driver_region": (0, 0, 0.25, 1)}
+    settings = make_settings({"camera": camera})
+    assert settings.camera_for(f"{folder}/{rows(folder)[0]['path']}") == Camera(driver_region=(0.75, 0, 1, 1))
+    assert settings.camera_for(f"{folder}/review/clips/own.mp4").mirror
 
 
 def test_a_file_that_is_no_table_is_kept_aside(folder):
