@@ -26,7 +26,7 @@ OTHER_CARS = ("other-car", "dashboard")
 HEADINGS = ["Model", "Drives", "Normal time flagged", "Called normal", "Distractions found", "By action"]
 
 
-def build_drives(data: Path, work: Path, drivers: Sequence[str]) -> None:
+def build_drives(data: Path, work: Path, drivers: Sequence[str], plain_only: bool = False) -> None:
     """Each drive gets a folder, and so counts as a camera of its own."""
 
     def build(
@@ -43,8 +43,9 @@ def build_drives(data: Path, work: Path, drivers: Sequence[str]) -> None:
         normal = [clip for clip in driving if clip.performer == driver]
         distractions = [clip for clip in cabin if clip.performer == driver and clip.action != NORMAL]
         build("plain", driver, normal, distractions)
-        build("altered", driver, normal, distractions, poor_camera(driver))
-    for car in OTHER_CARS:
+        if not plain_only:
+            build("altered", driver, normal, distractions, poor_camera(driver))
+    for car in () if plain_only else OTHER_CARS:
         stills = labelled_clips(data / car)
         normal = [still for still in stills if still.action == NORMAL]
         build(car, car, normal, [still for still in stills if either_hand(still.action) in DESCRIBED])
