@@ -301,6 +301,8 @@ class EvaluationSettings(Section):
     """By default, all that the input allows."""
     quick: bool = False
     seed: NonNegativeInt = 0
+    seeds: Annotated[int, Field(ge=1, le=100)] = 1
+    """How often the nested cross-validation runs, with `seed` and those after it."""
     outer_folds: Annotated[int, Field(ge=2)] = 5
     inner_folds: Annotated[int, Field(ge=2)] = 3
     random_protocols: tuple[Literal["holdout", "kfold"], ...] = ("holdout", "kfold")

@@ -20,6 +20,7 @@ from ddray.wording import counted
 Out = Annotated[str | None, Option(metavar="RUN", help="The run's folder. Default: a new one in ~/ddray/runs.")]
 Experiments = Annotated[str | None, Option(metavar="A,B", help="Default: all that the input allows.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the review page's address.")]
+Seeds = Annotated[int | None, Option(metavar="N", help="Score with N seeds, for means and spreads. Default: 1.")]
 Test = Annotated[str | None, Option(metavar="OTHER", help="Score on this data set, after training on all of DATASET.")]
 
 
@@ -47,11 +48,12 @@ def evaluate(
     experiments: Experiments = None,
     quick: Quick = False,
     seed: Seed = None,
+    seeds: Seeds = None,
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
     """Score experiments on performers that they never saw, by nested cross-validation."""
-    options |= {"experiments": experiments, "quick": quick, "seed": seed, "overwrite": overwrite}
+    options |= {"experiments": experiments, "quick": quick, "seed": seed, "seeds": seeds, "overwrite": overwrite}
     _conclude(ddray.evaluate(dataset, out, test=test, **options))
 
 
@@ -63,11 +65,12 @@ def full_eval(
     experiments: Experiments = None,
     quick: Quick = False,
     seed: Seed = None,
+    seeds: Seeds = None,
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
     """`ddray eval` as a Ray job."""
-    options |= {"out": out, "experiments": experiments, "seed": seed, "overwrite": overwrite}
+    options |= {"out": out, "experiments": experiments, "seed": seed, "seeds": seeds, "overwrite": overwrite}
     if test and dataset is None:
         raise InputError("--test needs a DATASET to train on.")
     _conclude(

@@ -28,6 +28,7 @@ def run_demo(
     *,
     experiments: str | Iterable[str] | None = None,
     seed: int | None = None,
+    seeds: int | None = None,
     overwrite: bool = False,
     **options: Unpack[JobOptions],
 ) -> Run:
@@ -37,12 +38,13 @@ def run_demo(
         out: The run's folder. By default, a new one in ~/ddray/runs.
         experiments: Others to evaluate, as a list or joined by commas.
         seed: Decides the folds and the models' random numbers.
+        seeds: How many seeds to score with.
         overwrite: Whether a different result at `out` may be replaced.
         **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
     """
     folder = _drawn_dataset(options)
     names = experiments or DEMO_EXPERIMENTS
-    return evaluate(folder, out, experiments=names, quick=True, seed=seed, overwrite=overwrite, **options)
+    return evaluate(folder, out, experiments=names, quick=True, seed=seed, seeds=seeds, overwrite=overwrite, **options)
 
 
 def detect_in_demo(out: PathLike | None = None, *, overwrite: bool = False, **options: Unpack[JobOptions]) -> Detection:

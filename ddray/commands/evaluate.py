@@ -15,6 +15,7 @@ from ddray.datasets.pairing import paired, relabelled
 from ddray.datasets.problems import evaluation_notes
 from ddray.evaluation.folds import random_splits
 from ddray.evaluation.runs import RUN, RUN_FILES, Run, RunInfo, save_run
+from ddray.evaluation.search import Choice
 from ddray.evaluation.study import Study, open_study, package_versions
 from ddray.evaluation.tables import Scored, clips_table, details_table, predictions_table, search_table
 from ddray.models.experiment import Experiment, experiments_named
@@ -33,6 +34,7 @@ def evaluate(
     experiments: str | Iterable[str] | None = None,
     quick: bool = False,
     seed: int | None = None,
+    seeds: int | None = None,
     overwrite: bool = False,
     **options: Unpack[JobOptions],
 ) -> Run:
@@ -45,10 +47,11 @@ def evaluate(
         experiments: Names, as a list or joined by commas. By default, all that the input allows.
         quick: Whether settings are chosen from a small grid.
         seed: Decides the folds and the models' random numbers.
+        seeds: How many seeds to score with, from `seed` on. The report then gives means and spreads.
         overwrite: Whether a different result at `out` may be replaced.
         **options: `store`, `config`, `workers`, `pose`, `pose_weights` and `fps`, as `JobOptions` describes them.
     """
-    evaluation = {"experiments": names_in(experiments), "quick": quick or None, "seed": seed}
+    evaluation = {"experiments": names_in(experiments), "quick": quick or None, "seed": seed, "seeds": seeds}
     settings = settings_from(options, evaluation=evaluation)
     given = [read_dataset(path, settings.dataset) for path in (dataset, test) if path is not None]
     listed, *other = relabelled(given, settings.evaluation.labels)
@@ -63,10 +66,14 @@ def _evaluate(job: Job, dataset: Dataset, out: Output) -> Run:
     study, key, experiments, skipped = open_study(job, dataset, experiments_named(settings.experiments), RUN, out)
     at_random = _random_protocols(study, experiments)
     choices = study.search_and_score(experiments, study.outer, settings.save_models, [each.fit for each in at_random])
-    nested = [Scored("performer", 0, index % len(study.outer), choice.refit) for index, choice in enumerate(choices)]
+    nested, again = _scored(study, choices, repeat=0), []
+    for repeat in range(1, settings.seeds):
+        other = study.with_seed(settings.seed + repeat)
+        again += _scored(other, other.search_and_score(experiments, other.outer, keeps_models=False), repeat)
 
-    predictions = predictions_table(study, nested + at_random)
-    tables = predictions, search_table(study, choices), clips_table(study), details_table(study, nested, predictions)
+    predictions = predictions_table(study, nested + again + at_random)
+    details = details_table(study, nested, again, predictions)
+    tables = predictions, search_table(study, choices), clips_table(study), details
     info = RunInfo(
         key=key,
         dataset=dataset.path,
@@ -85,6 +92,10 @@ def _evaluate(job: Job, dataset: Dataset, out: Output) -> Run:
     run = Run(out.path, info, *tables)
     save_run(run, home(), partial(_write_models, study, nested))
     return run
+
+
+def _scored(study: Study, choices: Sequence[Choice], repeat: int) -> list[Scored]:
+    return [Scored("performer", repeat, index % len(study.outer), each.refit) for index, each in enumerate(choices)]
 
 
 def _random_protocols(study: Study, experiments: Sequence[Experiment]) -> list[Scored]:
@@ -124,6 +135,8 @@ def _write_models(study: Study, nested: Sequence[Scored], new: Replacement) -> N
 def _fold_notes(study: Study) -> list[str]:
     settings, performers = study.job.settings.evaluation, study.data.performers
     notes = ["A quick run: small grids, and no random protocols."] if settings.quick else []
+    if settings.seeds > 1:
+        notes.append(f"Scores are over {settings.seeds} seeds. The folds, settings and models shown are the first's.")
     if any(entry.fold for entry in study.entries):
         notes += [] if study.inventory.dataset.is_paired else ["The outer folds are the data set's own."]
     elif len(study.outer) < settings.outer_folds:

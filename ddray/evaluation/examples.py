@@ -40,7 +40,7 @@ def choose_examples(predictions: pa.Table) -> list[str]:
 def examples_of(predictions: pa.Table) -> tuple[list[Example], list[Example]]:
     """Return, for the most accurate experiment, its surest right answer for each action and its surest mistakes."""
     by_experiment = defaultdict(list)
-    for row in predictions.filter(pc.equal(predictions["protocol"], BY_PERFORMER)).to_pylist():
+    for row in predictions.filter((pc.field("protocol") == BY_PERFORMER) & (pc.field("repeat") == 0)).to_pylist():
         example = Example(row["experiment"], row["clip"], row["action"], row["predicted"], max(row["probabilities"]))
         by_experiment[example.experiment].append(example)
     no_driver = {each.clip for answers in by_experiment.values() for each in answers if each.predicted == NO_DRIVER}

@@ -12,14 +12,16 @@ from ddray.arrays import Array, FloatArray, IntArray
 from ddray.errors import DamagedFileError, DdrayError, InputError, StorageError
 from ddray.evaluation.described import DescribedClips
 from ddray.evaluation.folds import Split
+from ddray.evaluation.runs import TRAINING_ACCURACY
 from ddray.keys import make_key, seed_from
 from ddray.models.experiment import EXPERIMENTS, Point
-from ddray.models.protocol import can_read, classify
+from ddray.models.protocol import best_labels, can_read, classify
 from ddray.store.files import read_arrays, write_arrays
 from ddray.store.store import Store, read_all
 
 DETAIL = "detail/"
 MODEL_PREFIX = "model-"
+MOST_TRAINING_CLIPS_SCORED = 200
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,11 @@ class FitData:
         if not np.isfinite(probabilities).all():
             raise DdrayError("its probabilities are not finite")
         details = model.details() if hasattr(model, "details") else {}
+        if fit.split.is_outer:
+            sample = np.random.default_rng(fit.seed).permutation(train)[:MOST_TRAINING_CLIPS_SCORED]
+            answers = best_labels(classify(model, [clips[index] for index in sample], self.label_count))
+            chance = np.bincount(self.labels[sample]).max() / len(sample)
+            details = {**details, TRAINING_ACCURACY: np.array([np.mean(answers == self.labels[sample]), chance])}
         if fit.keeps_model:
             write_arrays(self._file(MODEL_PREFIX + fit.file_name), model.state())
         arrays = {"probabilities": probabilities, **{DETAIL + name: array for name, array in details.items()}}

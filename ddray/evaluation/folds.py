@@ -16,6 +16,7 @@ class Split:
     train: IntArray
     test: IntArray
     name: str = "all"
+    is_outer: bool = False
 
 
 def performer_splits(

@@ -123,7 +123,8 @@ def paired_differences(all_answers: Sequence[Answers]) -> list[Difference]:
     by_performer = [answers for answers in all_answers if answers.protocol == BY_PERFORMER]
     differences = []
     for first, second in combinations(sorted(by_performer, key=lambda answers: -answers.correct.mean()), 2):
-        _, in_first, in_second = np.intersect1d(first.clips, second.clips, assume_unique=True, return_indices=True)
+        tries = (each.repeats.astype(np.int64) << 32 | each.clips for each in (first, second))
+        _, in_first, in_second = np.intersect1d(next(tries), next(tries), assume_unique=True, return_indices=True)
         gains = first.correct[in_first].astype(int) - second.correct[in_second]
         interval = performer_interval(gains, first.performers[in_first])
         differences.append(Difference(first.experiment, second.experiment, float(gains.mean()), *interval))

@@ -20,6 +20,8 @@ RUN = FolderKind("run", version=1)
 TABLES = ("predictions", "search", "clips", "details")
 RUN_FILES = (*(f"{name}.parquet" for name in TABLES), RUN.marker_name)
 LATEST = "latest-run.txt"
+TRAINING_ACCURACY = "training_accuracy"
+"""A detail of each outer fold's model: its accuracy on its own training clips, and the commonest action's share."""
 
 PREDICTIONS = pa.schema(
     [

@@ -30,9 +30,7 @@ class Search:
 
     @classmethod
     def plan(cls, data: FitData, experiment: Experiment, outer: Split, settings: EvaluationSettings) -> Search:
-        inner = performer_splits(
-            data.performers, outer.train, settings.inner_folds, settings.seed, f"{outer.name}, inner"
-        )
+        inner = performer_splits(data.performers, outer.train, settings.inner_folds, data.seed, f"{outer.name}, inner")
         points = experiment.points(settings.quick) if inner else (experiment.default,)
         if len(points) == 1:
             inner = []

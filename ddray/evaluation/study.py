@@ -51,6 +51,11 @@ class Study:
     def everything(self) -> Split:
         return Split(np.arange(len(self.entries)), np.arange(0))
 
+    def with_seed(self, seed: int) -> Study:
+        """Return it with the folds and the random numbers of another seed."""
+        outer = _outer_splits(self.entries, self.job.settings.evaluation.outer_folds, seed)
+        return replace(self, data=replace(self.data, seed=seed), outer=outer)
+
     def search_and_score(
         self, experiments: Sequence[Experiment], splits: Sequence[Split], keeps_models: bool, others: Sequence[Fit] = ()
     ) -> list[Choice]:
@@ -193,11 +198,16 @@ def prepare_study(job: Job, inventory: Inventory, experiments: Sequence[Experime
         digests={each.name: _digests(each, spans, numbers, performers) for each in experiments},
         seed=settings.seed,
     )
-    if any(entry.fold is not None for entry in entries):
-        outer = given_splits([entry.fold for entry in entries])
-    else:
-        outer = performer_splits(performers, np.arange(len(entries)), settings.outer_folds, settings.seed)
+    outer = _outer_splits(entries, settings.outer_folds, settings.seed)
     return Study(job, inventory, entries, spans, labels, data, outer)
+
+
+def _outer_splits(entries: Sequence[Entry], count: int, seed: int) -> list[Split]:
+    if any(entry.fold is not None for entry in entries):
+        splits = given_splits([entry.fold for entry in entries])
+    else:
+        splits = performer_splits([str(entry.performer) for entry in entries], np.arange(len(entries)), count, seed)
+    return [replace(split, is_outer=True) for split in splits]
 
 
 def _digests(experiment: Experiment, spans: Sequence[Span], labels: Array, performers: Sequence[str]) -> Array:
@@ -225,6 +235,8 @@ def _result_key(job: Job, inventory: Inventory, experiments: Sequence[Experiment
         for each, span in inventory.clips
     ]
     settings = job.settings.evaluation.model_dump(exclude={"experiments", "labels"})  # The clips show both.
+    if settings["seeds"] == 1:  # Runs of ddray 0.1 do not name it.
+        del settings["seeds"]
     return make_key(sorted(clips), settings, [[each.fingerprint, each.grid, each.quick_grid] for each in experiments])
 
 

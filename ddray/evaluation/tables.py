@@ -10,7 +10,7 @@ import pyarrow as pa
 from ddray.descriptors.sequences import POSE_QUALITY
 from ddray.evaluation.examples import choose_examples, illustrate
 from ddray.evaluation.fits import Fit
-from ddray.evaluation.runs import CLIPS, PREDICTIONS, SEARCH
+from ddray.evaluation.runs import CLIPS, PREDICTIONS, SEARCH, TRAINING_ACCURACY
 from ddray.evaluation.search import Choice
 from ddray.evaluation.study import Study
 from ddray.models.protocol import best_names
@@ -75,12 +75,14 @@ def clips_table(study: Study) -> pa.Table:
     return pa.Table.from_pylist(rows, CLIPS)
 
 
-def details_table(study: Study, nested: Sequence[Scored], predictions: pa.Table) -> pa.Table:
-    fits = [each.fit for each in nested]
+def details_table(study: Study, nested: Sequence[Scored], again: Sequence[Scored], predictions: pa.Table) -> pa.Table:
+    """Of the fits with further seeds, only the training accuracy is kept."""
+    scored = [*nested, *again]
     rows = [
-        (fit.experiment, name, array)
-        for fit, result in zip(fits, study.data.results(fits), strict=True)
+        (each.fit.experiment, name, array)
+        for each, result in zip(scored, study.data.results([each.fit for each in scored]), strict=True)
         for name, array in result.details.items()
+        if not each.repeat or name == TRAINING_ACCURACY
     ]
     spans = {entry.name: span for entry, span in zip(study.entries, study.spans, strict=True)}
     for clip in choose_examples(predictions):

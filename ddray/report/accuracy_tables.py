@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ddray.evaluation.answers import BY_PERFORMER
 from ddray.evaluation.metrics import Difference, Score
-from ddray.report.findings import Findings
+from ddray.report.findings import Findings, beats_chance
 from ddray.report.published import Paper
 from ddray.report.table import Table, table
 from ddray.wording import MISSING, counted, percent
@@ -37,6 +37,42 @@ def by_performer(findings: Findings) -> Table:
     )
     title = "Accuracy on unseen performers" + (" (synthetic data)" if findings.synthetic else "")
     return table(title, header, rows, note)
+
+
+def training_and_seeds(findings: Findings) -> Table:
+    rows = [
+        (
+            result.experiment,
+            percent(training.accuracy if (training := findings.training.get(result.experiment)) else None),
+            percent(result.accuracy),
+            MISSING if result.accuracy_std is None else f"{100 * result.accuracy_std:.1f}",
+            _interval(min(result.repeat_accuracies), max(result.repeat_accuracies)),
+        )
+        for result in findings.by_performer
+        if findings.training or result.repeats > 1
+    ]
+    header = ["Experiment", "Training clips", "Unseen performers", "SD over seeds", "Range over seeds"]
+    note = "Accuracy on training clips shows whether a model learned at all. It is no estimate for new people."
+    whole = table("Training beside testing", header, rows, note)
+    return whole if any(result.repeats > 1 for result in findings.by_performer) else whole.columns([0, 1, 2])
+
+
+def learning_warnings(findings: Findings) -> list[str]:
+    warnings = []
+    for result in findings.by_performer:
+        if (training := findings.training.get(result.experiment)) is None:
+            continue
+        if training.unlearned_fits:
+            warnings.append(
+                f"{result.experiment} did not learn its training clips in {training.unlearned_fits} of "
+                f"{counted(training.fits, 'fit')}, so its score is no fair comparison."
+            )
+        elif not beats_chance(result.accuracy, training.chance):
+            warnings.append(
+                f"{result.experiment} learned its training clips ({percent(training.accuracy)}), but is near chance "
+                f"({percent(training.chance)}) on other performers."
+            )
+    return warnings
 
 
 def random_splits(findings: Findings) -> Table:

@@ -37,7 +37,7 @@ def document_of(findings: Findings, brief: bool = False) -> Document:
         matrices = [*map(accuracy_tables.confusion if fits else accuracy_tables.confusion_as_list, ranked[:1])]
         notes = [*notes, "--format html adds plots and the details of every experiment."]
     sections = {
-        "accuracy": [accuracy_tables.by_performer(findings)],
+        "accuracy": [accuracy_tables.by_performer(findings), accuracy_tables.training_and_seeds(findings)],
         "random_splits": [accuracy_tables.random_splits(findings)],
         "papers": [accuracy_tables.beside_paper(findings, paper) for paper in findings.papers],
         "differences": [accuracy_tables.differences(pairs)],
@@ -50,6 +50,7 @@ def document_of(findings: Findings, brief: bool = False) -> Document:
     }
     sizes = {"clip": findings.clips, "performer": len(findings.performers), "action": len(findings.labels)}
     warnings = [SYNTHETIC] if findings.synthetic else []
+    warnings += accuracy_tables.learning_warnings(findings)
     if findings.failures:
         failed, them = counted(len(findings.failures), "clip"), "it" if len(findings.failures) == 1 else "them"
         warnings.append(f"{failed} failed. No score includes {them}: see Failed clips.")

@@ -9,10 +9,11 @@ import numpy as np
 
 from ddray.evaluation.answers import BY_PERFORMER, answers_of
 from ddray.evaluation.metrics import Difference, Score, paired_differences, score
-from ddray.evaluation.runs import Run
+from ddray.evaluation.runs import TRAINING_ACCURACY, Run
 from ddray.report.published import PAPERS, Paper
 
 REPORT_VERSION = 1
+LEAST_LEARNED = 0.25
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,19 @@ class Forest:
 
 
 @dataclass(frozen=True)
+class Training:
+    """How the outer folds' models score on their own training clips."""
+
+    accuracy: float
+    lowest_accuracy: float
+    chance: float
+    """The share of the commonest action."""
+    fits: int
+    unlearned_fits: int
+    """Those that got less than a quarter of the way from chance to all right."""
+
+
+@dataclass(frozen=True)
 class Findings:
     report_version: int
     run: str
@@ -51,6 +65,7 @@ class Findings:
     labels: list[str]
     test_performers: list[list[str]]
     results: list[Score]
+    training: dict[str, Training]
     differences: list[Difference]
     chosen_settings: dict[str, list[ChosenSettings]]
     papers: list[Paper]
@@ -90,6 +105,7 @@ def findings_of(run: Run) -> Findings:
         labels=info.labels,
         test_performers=info.test_performers,
         results=[score(each, info.labels) for each in answers],
+        training=_training(run),
         differences=paired_differences(answers),
         chosen_settings=_chosen_settings(run),
         papers=[paper for paper in PAPERS if any(figure.experiment in info.experiments for figure in paper.figures)],
@@ -129,13 +145,31 @@ def _pose_coverage(run: Run) -> PoseCoverage | None:
     )
 
 
-def _forests(run: Run) -> dict[str, Forest]:
+def _details(run: Run, *names: str) -> dict[tuple[str, str], list[np.ndarray]]:
+    """Return the finite arrays of each fold, by experiment and name."""
     folds = defaultdict(list)
     for row, key in enumerate(zip(run.details["owner"].to_pylist(), run.details["name"].to_pylist(), strict=True)):
-        if key[1] in ("out_of_bag_error", "feature_importance"):
-            values = np.from_dlpack(run.details["values"][row].values)
-            if np.isfinite(values).all():
-                folds[key].append(values)
+        if key[1] in names and np.isfinite(values := np.from_dlpack(run.details["values"][row].values)).all():
+            folds[key].append(values)
+    return folds
+
+
+def beats_chance(accuracy: float, chance: float) -> bool:
+    return accuracy - chance >= LEAST_LEARNED * (1 - chance)
+
+
+def _training(run: Run) -> dict[str, Training]:
+    training = {}
+    for (experiment, _), folds in _details(run, TRAINING_ACCURACY).items():
+        accuracies, chances = np.array(folds, float).round(6).T
+        unlearned = sum(not beats_chance(*fold) for fold in zip(accuracies, chances, strict=True))
+        means = float(accuracies.mean()), float(accuracies.min()), float(chances.mean())
+        training[experiment] = Training(*means, len(folds), unlearned)
+    return training
+
+
+def _forests(run: Run) -> dict[str, Forest]:
+    folds = _details(run, "out_of_bag_error", "feature_importance")
     forests = {}
     for experiment in run.info.experiments:
         errors, importances = folds[experiment, "out_of_bag_error"], folds[experiment, "feature_importance"]

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 
 import ddray
@@ -141,3 +142,18 @@ def test_a_different_run_is_replaced_only_when_asked(without_ray, drawn_clips, t
     run = ddray.evaluate(relabelled, tmp_path / "run", overwrite=True, **options)
     assert run.predictions["action"].to_pylist().count("phone") == 5
     assert json.loads((tmp_path / "run" / "run.json").read_text())["dataset"] == str(relabelled)
+
+
+def test_several_seeds_give_what_each_gives_alone_with_their_mean_and_spread(without_ray, drawn_clips):
+    options = {"experiments": "adf-key-svm,phog-knn", "quick": True, "config": {"evaluation": {"outer_folds": 2}}}
+    both, second = ddray.evaluate(drawn_clips, seeds=2, **options), ddray.evaluate(drawn_clips, seed=1, **options)
+    own = both.predictions.filter(pc.field("repeat") == 1)
+    assert own.drop_columns("repeat") == second.predictions.drop_columns("repeat")
+    report = json.loads(ddray.render_report(both, "json"))
+    for result in report["results"]:
+        assert result["repeat_accuracies"][1] == accuracies(second)[result["experiment"]]
+        assert result["accuracy"] == pytest.approx(np.mean(result["repeat_accuracies"]))
+    first, other = sorted((result["accuracy"] for result in report["results"]), reverse=True)
+    assert report["differences"][0]["difference"] == pytest.approx(first - other)
+    assert (report["training"]["adf-key-svm"]["fits"], report["training"]["adf-key-svm"]["accuracy"]) == (4, 1)
+    assert "Range over seeds" in ddray.render_report(both, "markdown")
