@@ -16,7 +16,7 @@ from ddray.datasets.forms import read_truth
 from ddray.datasets.problems import content_problems
 from ddray.datasets.roster import Roster, read_roster
 from ddray.detection.actions import ActionRules
-from ddray.detection.cameras import Listing, group_cameras
+from ddray.detection.cameras import Provenance, group_cameras
 from ddray.detection.events import Event
 from ddray.detection.finder import EventFinder, FoundTrip, find_events
 from ddray.detection.folder import DETECTION_FILES, Detection, News, save, write_probabilities
@@ -136,13 +136,13 @@ class _Run:
         night.sort_out({path: each for path, each in inventory.recordings.items() if path in unsettled})
         inventory.recordings = {path: inventory.recordings[path] for path in sorted(night.wanted)}
         skipped = self._skip_road_facing(night, inventory)
-        new = {night.listings[path].video for path in night.wanted}
+        new = {night.provenances[path].video for path in night.wanted}
         self._add_known(night, inventory, outdated)
 
-        listings, trips = night.placed(inventory.recordings), []
-        cameras, read = group_cameras(inventory.recordings, listings), list(inventory.recordings.values())
+        provenances, trips = night.placed(inventory.recordings), []
+        cameras, read = group_cameras(inventory.recordings, provenances), list(inventory.recordings.values())
         for found in find_events(job, inventory, self.model, cameras, night.wanted):
-            trips.append(self._recorded(night, found, listings))
+            trips.append(self._recorded(night, found, provenances))
         failures = self._failures(night, inventory, unsettled)
         if not trips and failures and self.out.overwrite and generation.before.info:
             self.out.refuse_nothing(map(str, failures))
@@ -212,15 +212,15 @@ class _Run:
         videos, by_camera = night.history.videos, defaultdict(list)
         judged = set(pc.unique(videos["camera"].filter(pc.greater(videos["judged_s"], 0))).to_pylist())
         for path, recording in inventory.recordings.items():
-            if self.job.settings.fleet.skip_road_facing and night.listings[path].camera not in judged:
-                by_camera[night.listings[path].camera].append(recording)
+            if self.job.settings.fleet.skip_road_facing and night.provenances[path].camera not in judged:
+                by_camera[night.provenances[path].camera].append(recording)
         skipped = []
         for camera in sorted(road_facing(self.job, inventory, by_camera)) if by_camera else ():
             for recording in by_camera[camera]:
                 path = recording.source.path
                 night.wanted.discard(path)
                 inventory.recordings.pop(path, None)
-                skipped.append(TripRecord([night.row(recording, night.listings[path], self._model_name, None)], []))
+                skipped.append(TripRecord([night.row(recording, night.provenances[path], self._model_name, None)], []))
         night.wanted &= inventory.recordings.keys()
         return skipped
 
@@ -242,12 +242,12 @@ class _Run:
         add(night.joined_videos(inventory.recordings), is_wanted=True)
         add(night.earlier_videos(), is_wanted=False)
 
-    def _recorded(self, night: Night, found: FoundTrip, listings: Mapping[str, Listing]) -> TripRecord:
+    def _recorded(self, night: Night, found: FoundTrip, provenances: Mapping[str, Provenance]) -> TripRecord:
         """Write the probabilities of a trip's videos, and return what the history gets."""
         trip, rows = found.trip, []
         edges_s, offsets_s = trip.edges_s, trip.offsets_s
         for place, (recording, health) in enumerate(zip(trip.recordings, found.health, strict=True)):
-            row = night.row(recording, listings[recording.source.path], self._model_name, health)
+            row = night.row(recording, provenances[recording.source.path], self._model_name, health)
             windows = found.found.windows.within(edges_s[place], edges_s[place + 1], -offsets_s[place])
             key = make_key(row["video"], row["content_id"], row["basis"], windows.digest())
             write_probabilities(self.out.path, row["video"], key, windows, self.model.info.labels)

@@ -13,7 +13,7 @@ UNCERTAIN = "uncertain"
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class EarlierAnswer:
     """What detection had said of a clip when a reviewer labelled it."""
 
     model: str
@@ -41,7 +41,7 @@ class Entry:
     is_published: bool = False
     """Whether it comes from a public data set, whose slips the user cannot be asked to correct."""
     vehicle: str | None = None
-    found: Found | None = None
+    found: EarlierAnswer | None = None
 
     @property
     def listed_path(self) -> str:

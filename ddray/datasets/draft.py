@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from ddray import storage
-from ddray.datasets.dataset import Dataset, Entry, Found
+from ddray.datasets.dataset import Dataset, EarlierAnswer, Entry
 from ddray.datasets.listing import Listing, composed, encoding_fault, escaped
 from ddray.datasets.recordings import USUAL_FRAME_RATE, Finder
 from ddray.errors import InputError, StorageError
@@ -110,7 +110,7 @@ class Draft:
         started_at: datetime | None = None,
         name: str | None = None,
         vehicle: str | None = None,
-        found: Found | None = None,
+        found: EarlierAnswer | None = None,
     ) -> None:
         name = name or (posixpath.basename(self.root) if source.path == self.root else self.relative(source.path))
         if fault := encoding_fault(source.path):

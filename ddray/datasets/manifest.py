@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 
 from ddray import storage
-from ddray.datasets.dataset import Found
+from ddray.datasets.dataset import EarlierAnswer
 from ddray.datasets.draft import Draft, FileGoneError
 from ddray.datasets.listing import encoding_fault
 from ddray.datasets.performers import is_in_paths, performer_in_path
@@ -72,10 +72,10 @@ def read_manifest(draft: Draft, path: str) -> None:
         )
 
 
-def _found(row: Mapping[str, str]) -> Found | None:
+def _found(row: Mapping[str, str]) -> EarlierAnswer | None:
     if "found_by" not in row:
         return None
-    return Found(row["found_by"], row.get("found_action", ""), row.get("video") or row["path"])
+    return EarlierAnswer(row["found_by"], row.get("found_action", ""), row.get("video") or row["path"])
 
 
 def _mapped(draft: Draft, path: str) -> dict[str, str]:
@@ -118,7 +118,7 @@ class _Rows:
         self._sources: dict[str, Source | None] = {}
         self._rates: dict[str, float] = {}
 
-    def add(self, row: dict[str, str], origin: str, found: Found | None) -> None:
+    def add(self, row: dict[str, str], origin: str, found: EarlierAnswer | None) -> None:
         """Add the row's clip, or each of the things that are wrong with it."""
         draft = self._draft
         problems_before = len(draft.problems)

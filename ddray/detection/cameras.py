@@ -18,7 +18,7 @@ EXACT_SLACK_S = 0.02
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class Provenance:
     """What the input, its name and the roster tell of a recording."""
 
     video: str
@@ -72,13 +72,13 @@ class CameraFootage:
         return [recording for trip in self.trips for recording in trip.recordings]
 
 
-def group_cameras(recordings: Mapping[str, Recording], listings: Mapping[str, Listing]) -> list[CameraFootage]:
+def group_cameras(recordings: Mapping[str, Recording], provenances: Mapping[str, Provenance]) -> list[CameraFootage]:
     """Group recordings that share a camera's name, a frame size and their camera settings. Both are by path."""
     groups = defaultdict(list)
-    for path in sorted(recordings, key=lambda path: _order(listings[path])):
-        recording, listing = recordings[path], listings[path]
+    for path in sorted(recordings, key=lambda path: _order(provenances[path])):
+        recording, provenance = recordings[path], provenances[path]
         size = recording.info.width, recording.info.height
-        groups[listing.camera, listing.vehicle, size, recording.camera].append((recording, listing))
+        groups[provenance.camera, provenance.vehicle, size, recording.camera].append((recording, provenance))
     return [CameraFootage(_trips(files)) for files in groups.values()]
 
 
@@ -87,25 +87,25 @@ def each_alone(recordings: Iterable[Recording]) -> list[CameraFootage]:
     return [CameraFootage((Trip((each,)),)) for each in recordings]
 
 
-def _order(listing: Listing) -> tuple[bool, float, tuple[str, int], str]:
+def _order(provenance: Provenance) -> tuple[bool, float, tuple[str, int], str]:
     """Numbers in names are padded, so that `9.mp4` comes before `10.mp4`."""
-    name = re.sub(r"\d+", lambda number: number[0].zfill(20), listing.video)
-    moment_s = clock_s(listing.started_at, "UTC") if listing.started_at else 0
-    return listing.started_at is not None, moment_s, listing.chapter or ("", 0), name
+    name = re.sub(r"\d+", lambda number: number[0].zfill(20), provenance.video)
+    moment_s = clock_s(provenance.started_at, "UTC") if provenance.started_at else 0
+    return provenance.started_at is not None, moment_s, provenance.chapter or ("", 0), name
 
 
-def _trips(files: Sequence[tuple[Recording, Listing]]) -> tuple[Trip, ...]:
+def _trips(files: Sequence[tuple[Recording, Provenance]]) -> tuple[Trip, ...]:
     """A file without a start time is a trip of its own, since nothing says that the same person still drives."""
-    runs: list[list[tuple[Recording, Listing, float]]] = []
+    runs: list[list[tuple[Recording, Provenance, float]]] = []
     ahead_s = 0.0
-    for recording, listing in files:
-        overlap_s, skip_s = _overlap_s(*runs[-1][-1][:2], listing) if runs else None, 0.0
+    for recording, provenance in files:
+        overlap_s, skip_s = _overlap_s(*runs[-1][-1][:2], provenance) if runs else None, 0.0
         if overlap_s is None or abs(overlap_s) > LONGEST_GAP_S or overlap_s >= recording.info.duration_s + 1:
             runs.append([])
             ahead_s = 0.0
         else:
             # What rounding hides at one joint adds up, and shows at a later one.
-            is_exact = any(each.started_at and each.started_at.microsecond for each in (runs[-1][-1][1], listing))
+            is_exact = any(each.started_at and each.started_at.microsecond for each in (runs[-1][-1][1], provenance))
             slack_s = EXACT_SLACK_S if is_exact else WHOLE_SECONDS_SLACK_S
             ahead_s += overlap_s
             if abs(ahead_s) >= slack_s:
@@ -113,13 +113,13 @@ def _trips(files: Sequence[tuple[Recording, Listing]]) -> tuple[Trip, ...]:
             if skip_s >= recording.info.duration_s:
                 runs.append([])
                 skip_s = 0.0
-        runs[-1].append((recording, listing, skip_s))
+        runs[-1].append((recording, provenance, skip_s))
     return tuple(
         Trip(tuple(each[0] for each in run), run[0][1].performer, tuple(each[2] for each in run)) for run in runs
     )
 
 
-def _overlap_s(recording: Recording, before: Listing, after: Listing) -> float | None:
+def _overlap_s(recording: Recording, before: Provenance, after: Provenance) -> float | None:
     """Return by how much a file starts before the end of the one before, or None if it cannot continue it."""
     if before.performer != after.performer:
         return None

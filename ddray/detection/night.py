@@ -20,7 +20,7 @@ from ddray.datasets.dashcams import read_name
 from ddray.datasets.dataset import Dataset, Entry
 from ddray.datasets.roster import Roster
 from ddray.datasets.times import clock_s
-from ddray.detection.cameras import LONGEST_GAP_S, Listing
+from ddray.detection.cameras import LONGEST_GAP_S, Provenance
 from ddray.detection.finder import EARLIER_TRIPS
 from ddray.detection.health import ROAD_FACING, VideoHealth
 from ddray.detection.history import INCOMPLETE, WHOLE, History, VideoRow, among, tombstone
@@ -84,7 +84,7 @@ class Night:
     roster: Roster | None = None
     redoes_all: bool = False
 
-    listings: dict[str, Listing] = field(default_factory=dict)
+    provenances: dict[str, Provenance] = field(default_factory=dict)
     """By path, of each recording that is read."""
     wanted: set[str] = field(default_factory=set)
     """The paths of those whose events are to be found."""
@@ -133,39 +133,39 @@ class Night:
         for path, recording in recordings.items():
             if tombstone(recording.content_id, None) in self.history.erased:  # A copy, or it has moved.
                 continue
-            listing, row = self._listing(self.listed[path], recording), by_path.get(path)
-            twin_key = recording.content_id, listing.camera, _text(listing.started_at)
-            if row and self._is_another(row, listing, recording):
+            provenance, row = self._provenance(self.listed[path], recording), by_path.get(path)
+            twin_key = recording.content_id, provenance.camera, _text(provenance.started_at)
+            if row and self._is_another(row, provenance, recording):
                 self.changes[row["video"]], row = {"path": None}, None
-                listing = replace(listing, video=f"{listing.video} ({_text(listing.started_at)})")
+                provenance = replace(provenance, video=f"{provenance.video} ({_text(provenance.started_at)})")
             elif not row and (twin := twins.get(twin_key)):
                 if twin["path"] in self.listed:
-                    self.copies.append(listing.video)
+                    self.copies.append(provenance.video)
                     continue
                 row = twin
-            elif not row and (namesake := by_name.get(listing.video)):
-                row = namesake if self._has_moved(namesake, listing, recording) else None
-                listing = replace(listing, video=path)
+            elif not row and (namesake := by_name.get(provenance.video)):
+                row = namesake if self._has_moved(namesake, provenance, recording) else None
+                provenance = replace(provenance, video=path)
             if row:
-                listing = replace(listing, video=row["video"])
-            if listing.started_at:
+                provenance = replace(provenance, video=row["video"])
+            if provenance.started_at:
                 twins[twin_key] = {"path": path}
-            if row and self._stays(row, listing, recording):
-                self.changes[row["video"]] = self._as_seen(path) | self._adopted(row, listing, recording)
+            if row and self._stays(row, provenance, recording):
+                self.changes[row["video"]] = self._as_seen(path) | self._adopted(row, provenance, recording)
             elif row and row["status"] == WHOLE and row["content_id"] and recording.info.is_incomplete:
                 self.cut_short.append(row["video"])
             else:
-                self.listings[path] = listing
+                self.provenances[path] = provenance
                 self.wanted.add(path)
 
     def add_known(self, rows: Iterable[VideoRow], is_wanted: bool = False) -> dict[str, Source]:
         """Take in videos of the history, and return by path the sources of those that were not in yet."""
-        taken, sources = {listing.video for listing in self.listings.values()}, {}
+        taken, sources = {provenance.video for provenance in self.provenances.values()}, {}
         for row in (row | self.changes.get(row["video"], {}) for row in rows):
-            if (path := row["path"]) and row["video"] not in taken and path not in self.listings:
+            if (path := row["path"]) and row["video"] not in taken and path not in self.provenances:
                 started_at = row["started_at"] and datetime.fromisoformat(row["started_at"])
                 chapter = read_name(row["video"]).chapter if row["chapter_of"] else None
-                self.listings[path] = Listing(
+                self.provenances[path] = Provenance(
                     row["video"], row["camera"], row["vehicle"], row["listed_performer"], started_at, chapter
                 )
                 listed = self.listed.get(path)
@@ -179,8 +179,8 @@ class Night:
         """Return all videos of the history's trips that a wanted recording belongs to or touches."""
         by_camera = defaultdict(list)
         for path in self.wanted:
-            by_camera[self.listings[path].camera].append((self.listings[path], recordings[path].info.duration_s))
-        trips = {row["trip"] for row in self.history.rows("video", (self.listings[p].video for p in self.wanted))}
+            by_camera[self.provenances[path].camera].append((self.provenances[path], recordings[path].info.duration_s))
+        trips = {row["trip"] for row in self.history.rows("video", (self.provenances[p].video for p in self.wanted))}
         known = self._judged(["trip", "camera", "clock_s", "duration_s", "chapter_of"], by_camera)
         for camera, own in by_camera.items() if len(known) else ():
             rows = known.filter(pc.equal(known["camera"], camera))
@@ -196,11 +196,13 @@ class Night:
     def earlier_videos(self) -> list[VideoRow]:
         """Return the videos of the trips that help to judge the wanted ones."""
         clocks_s = defaultdict(list)
-        for listing in self.with_drivers({path: self.listings[path] for path in self.wanted}).values():
-            clocks_s[listing.camera, listing.performer].append(self._clock_s(listing) if listing.started_at else np.inf)
+        for provenance in self.with_drivers({path: self.provenances[path] for path in self.wanted}).values():
+            clocks_s[provenance.camera, provenance.performer].append(
+                self._clock_s(provenance) if provenance.started_at else np.inf
+            )
         known = self._judged(["video", "trip", "camera", "performer", "clock_s"], {camera for camera, _ in clocks_s})
         firsts = known.filter(pc.equal(known["video"], known["trip"]))
-        firsts = firsts.filter(pc.invert(among(firsts["trip"], (self.listings[path].video for path in self.wanted))))
+        firsts = firsts.filter(pc.invert(among(firsts["trip"], (self.provenances[path].video for path in self.wanted))))
         trips: set[str] = set()
         for (camera, performer), own_s in clocks_s.items() if len(firsts) else ():
             rows = firsts.filter(pc.and_(pc.equal(firsts["camera"], camera), among(firsts["performer"], [performer])))
@@ -210,28 +212,28 @@ class Night:
                 trips |= set(rows["trip"].take(order[max(0, stop - EARLIER_TRIPS) : stop]).to_pylist())
         return self.history.rows("trip", trips)
 
-    def placed(self, recordings: Mapping[str, Recording]) -> dict[str, Listing]:
-        """Return the listings of `recordings` with their drivers. A chapter starts where the one before ends."""
-        listings = {path: self.listings[path] for path in recordings}
-        chapters = {(each.camera, *each.chapter): path for path, each in listings.items() if each.chapter}
+    def placed(self, recordings: Mapping[str, Recording]) -> dict[str, Provenance]:
+        """Return the provenances of `recordings` with their drivers. A chapter starts where the one before ends."""
+        provenances = {path: self.provenances[path] for path in recordings}
+        chapters = {(each.camera, *each.chapter): path for path, each in provenances.items() if each.chapter}
         for (camera, number, place), path in sorted(chapters.items()):
-            if (before := chapters.get((camera, number, place - 1))) and (started_at := listings[before].started_at):
+            if (before := chapters.get((camera, number, place - 1))) and (started_at := provenances[before].started_at):
                 started_at += timedelta(seconds=recordings[before].info.duration_s)
-                listings[path] = replace(listings[path], started_at=started_at)
-        return self.with_drivers(listings)
+                provenances[path] = replace(provenances[path], started_at=started_at)
+        return self.with_drivers(provenances)
 
-    def with_drivers(self, listings: Mapping[str, Listing]) -> dict[str, Listing]:
+    def with_drivers(self, provenances: Mapping[str, Provenance]) -> dict[str, Provenance]:
         """A video keeps its driver when the roster no longer goes back to it."""
-        names = (each.video for each in listings.values())
+        names = (each.video for each in provenances.values())
         before = {row["video"]: row["performer"] for row in self.history.rows("video", names)}
-        drivers: Sequence[str | None] = [None] * len(listings)
+        drivers: Sequence[str | None] = [None] * len(provenances)
         if self.roster:
-            clocks_s = np.array([self._clock_s(each) if each.started_at else np.nan for each in listings.values()])
-            vehicles = pa.array([each.vehicle for each in listings.values()], pa.string())
+            clocks_s = np.array([self._clock_s(each) if each.started_at else np.nan for each in provenances.values()])
+            vehicles = pa.array([each.vehicle for each in provenances.values()], pa.string())
             drivers = self.roster.drivers(vehicles, clocks_s).to_pylist()
         return {
             path: replace(each, performer=each.performer or driver or before.get(each.video))
-            for (path, each), driver in zip(listings.items(), drivers, strict=True)
+            for (path, each), driver in zip(provenances.items(), drivers, strict=True)
         }
 
     def rostered(self, history: History) -> History:
@@ -243,38 +245,38 @@ class Night:
             history, videos=videos.set_column(videos.column_names.index("performer"), "performer", performers)
         )
 
-    def row(self, recording: Recording, listing: Listing, model: str, health: VideoHealth | None) -> VideoRow:
+    def row(self, recording: Recording, provenance: Provenance, model: str, health: VideoHealth | None) -> VideoRow:
         """Return a video's row, but for its place in a trip. One without `health` faces the road."""
         source, info = recording.source, recording.info
         status = ROAD_FACING if health is None else INCOMPLETE if info.is_incomplete else WHOLE
         return {
-            "video": listing.video,
+            "video": provenance.video,
             "path": source.path,
             "size": source.size,
             "stamp": source.stamp,
             **self._as_seen(source.path),
-            **self._placing(listing, recording),
+            **self._placing(provenance, recording),
             "model": model,
             "features": json.dumps(dict(recording.keys)),
             "status": status,
-            "performer": listing.performer,
-            "listed_performer": self.listings[source.path].performer,
+            "performer": provenance.performer,
+            "listed_performer": self.provenances[source.path].performer,
             "duration_s": info.duration_s,
             "skip_s": 0.0,
             **(health or VideoHealth.of([])).columns(),
         }
 
-    def _placing(self, listing: Listing, recording: Recording) -> dict[str, Any]:
+    def _placing(self, provenance: Provenance, recording: Recording) -> dict[str, Any]:
         return {
             "content_id": recording.content_id,
             "basis": self._basis_of(recording.source.path),
-            "camera": listing.camera,
+            "camera": provenance.camera,
             "width": recording.info.width,
             "height": recording.info.height,
-            "vehicle": listing.vehicle,
-            "started_at": _text(listing.started_at),
-            "clock_s": listing.started_at and self._clock_s(listing),
-            "chapter_of": listing.chapter and listing.chapter[0],
+            "vehicle": provenance.vehicle,
+            "started_at": _text(provenance.started_at),
+            "clock_s": provenance.started_at and self._clock_s(provenance),
+            "chapter_of": provenance.chapter and provenance.chapter[0],
         }
 
     def _as_seen(self, path: str) -> dict[str, Any]:
@@ -284,40 +286,44 @@ class Night:
         seen = {"seen": self._seen(listed), "listed_performer": listed.performer}
         return {"path": path, "size": source.size, "stamp": source.stamp, **seen}
 
-    def _adopted(self, row: VideoRow, listing: Listing, recording: Recording) -> dict[str, Any]:
+    def _adopted(self, row: VideoRow, provenance: Provenance, recording: Recording) -> dict[str, Any]:
         """Return what a row of format 1 lacks."""
-        return {} if row["content_id"] else self._placing(listing, recording)
+        return {} if row["content_id"] else self._placing(provenance, recording)
 
-    def _stays(self, row: VideoRow, listing: Listing, recording: Recording) -> bool:
+    def _stays(self, row: VideoRow, provenance: Provenance, recording: Recording) -> bool:
         if self.redoes_all or row["status"] == ROAD_FACING:
             return False
         if not row["content_id"]:  # Format 1 has only this key.
             listed = self.listed[recording.source.path]
             as_listed = listed.name, listed.performer, str(listed.started_at)
             return bool(row["key"] == make_key(self.key, as_listed, recording.content_id, dict(recording.keys)))
-        now = self._placing(listing, recording)
-        names = ["content_id", "basis", "camera", "vehicle", *([] if listing.chapter else ["started_at"])]
+        now = self._placing(provenance, recording)
+        names = ["content_id", "basis", "camera", "vehicle", *([] if provenance.chapter else ["started_at"])]
         return all(row[name] == now[name] for name in names)
 
-    def _is_another(self, row: VideoRow, listing: Listing, recording: Recording) -> bool:
+    def _is_another(self, row: VideoRow, provenance: Provenance, recording: Recording) -> bool:
         """Whether a recorder that counts its files has come round to a name again, as after its card was wiped."""
         listed = self.listed[recording.source.path]
         if listed.started_at or read_name(listed.name, self.settings.fleet.pattern).started_at:
             return False
-        if row["content_id"] == recording.content_id or not (listing.started_at and row["clock_s"]):
+        if row["content_id"] == recording.content_id or not (provenance.started_at and row["clock_s"]):
             return False
-        return bool(self._clock_s(listing) > row["clock_s"] + row["duration_s"])
+        return bool(self._clock_s(provenance) > row["clock_s"] + row["duration_s"])
 
-    def _has_moved(self, row: VideoRow, listing: Listing, recording: Recording) -> bool:
+    def _has_moved(self, row: VideoRow, provenance: Provenance, recording: Recording) -> bool:
         """Whether a video of the same name that lay elsewhere is this one."""
         if row["path"] in self.listed:
             return False
-        if row["vehicle"] == listing.vehicle and listing.started_at and row["started_at"] == _text(listing.started_at):
+        if (
+            row["vehicle"] == provenance.vehicle
+            and provenance.started_at
+            and row["started_at"] == _text(provenance.started_at)
+        ):
             return True
-        is_elsewhere = row["vehicle"] != listing.vehicle and row["path"] and storage.exists(row["path"])
+        is_elsewhere = row["vehicle"] != provenance.vehicle and row["path"] and storage.exists(row["path"])
         return row["content_id"] in (None, recording.content_id) and not is_elsewhere
 
-    def _listing(self, listed: Listed, recording: Recording) -> Listing:
+    def _provenance(self, listed: Listed, recording: Recording) -> Provenance:
         fleet, created_at = self.settings.fleet, recording.info.created_at
         name = read_name(listed.name, fleet.pattern)
         if name.started_at and not name.vehicle and "/" not in listed.name:  # The input is one vehicle's folder.
@@ -330,16 +336,18 @@ class Night:
             zone = ZoneInfo(fleet.time_zone)
             started_at = started_at.astimezone(zone) if started_at.tzinfo else started_at.replace(tzinfo=zone)
         vehicle, is_from_metadata = listed.vehicle or name.vehicle, not (listed.started_at or name.started_at)
-        return Listing(listed.name, name.camera, vehicle, listed.performer, started_at, name.chapter, is_from_metadata)
+        return Provenance(
+            listed.name, name.camera, vehicle, listed.performer, started_at, name.chapter, is_from_metadata
+        )
 
     def _judged(self, columns: list[str], cameras: Collection[str]) -> pa.Table:
         videos = self.history.videos
         is_own = pc.and_(among(videos["camera"], cameras), pc.not_equal(videos["status"], ROAD_FACING))
         return videos.select(columns).filter(is_own)
 
-    def _clock_s(self, listing: Listing) -> float:
-        assert listing.started_at
-        return clock_s(listing.started_at, self.settings.fleet.time_zone)
+    def _clock_s(self, provenance: Provenance) -> float:
+        assert provenance.started_at
+        return clock_s(provenance.started_at, self.settings.fleet.time_zone)
 
     def _basis_of(self, path: str) -> str:
         return self._basis_with(self.settings.camera_for(path))

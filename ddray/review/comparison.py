@@ -26,7 +26,7 @@ _VERDICTS = {
 }
 
 
-class Tally(NamedTuple):
+class Contest(NamedTuple):
     labels: int
     new_right: int
     old_right: int
@@ -39,8 +39,8 @@ class Comparison:
     p_value: float
     """Of `sign_flip_p`, over videos."""
     videos: int
-    normal: Tally
-    distracted: Tally
+    normal: Contest
+    distracted: Contest
     is_same_driver: bool
     """Whether other videos were held out, for want of other drivers."""
 
@@ -119,8 +119,8 @@ def _gains(pairs: Iterable[_Pair]) -> list[int]:
     return list(by_video.values())
 
 
-def _tally(pairs: Sequence[_Pair]) -> Tally:
-    return Tally(len(pairs), sum(pair.is_new_right for pair in pairs), sum(pair.is_old_right for pair in pairs))
+def _tally(pairs: Sequence[_Pair]) -> Contest:
+    return Contest(len(pairs), sum(pair.is_new_right for pair in pairs), sum(pair.is_old_right for pair in pairs))
 
 
 def _meaning(label: str) -> str:

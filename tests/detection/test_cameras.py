@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ddray.datasets.dashcams import read_name
-from ddray.detection.cameras import Listing, group_cameras
+from ddray.detection.cameras import Provenance, group_cameras
 from tests.detection.recordings import recording_of
 
 
@@ -11,7 +11,7 @@ def cameras_of(recordings, starts_s=None, performers=None):
     by_path = {each.source.path: each for each in recordings}
     clock = {name: datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=s) for name, s in (starts_s or {}).items()}
     listings = {
-        name: Listing(
+        name: Provenance(
             name, (own := read_name(name)).camera, None, (performers or {}).get(name), clock.get(name), own.chapter
         )
         for name in by_path
