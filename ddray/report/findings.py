@@ -41,7 +41,7 @@ class Forest:
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingScore:
     """How the outer folds' models score on their own training clips."""
 
     accuracy: float
@@ -65,7 +65,7 @@ class Findings:
     labels: list[str]
     test_performers: list[list[str]]
     results: list[Score]
-    training: dict[str, Training]
+    training: dict[str, TrainingScore]
     differences: list[Difference]
     chosen_settings: dict[str, list[ChosenSettings]]
     papers: list[Paper]
@@ -158,13 +158,13 @@ def beats_chance(accuracy: float, chance: float) -> bool:
     return accuracy - chance >= LEAST_LEARNED * (1 - chance)
 
 
-def _training(run: Run) -> dict[str, Training]:
+def _training(run: Run) -> dict[str, TrainingScore]:
     training = {}
     for (experiment, _), folds in _details(run, TRAINING_ACCURACY).items():
         accuracies, chances = np.array(folds, float).round(6).T
         unlearned = sum(not beats_chance(*fold) for fold in zip(accuracies, chances, strict=True))
         means = float(accuracies.mean()), float(accuracies.min()), float(chances.mean())
-        training[experiment] = Training(*means, len(folds), unlearned)
+        training[experiment] = TrainingScore(*means, len(folds), unlearned)
     return training
 
 

@@ -32,7 +32,7 @@ type Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedSection:
     """A driver or a vehicle."""
 
     name: str
@@ -124,7 +124,7 @@ class _Fleet:
         latest = np.argsort(-self._clocks_s[self._history.video_of_events[rows]], kind="stable")
         return self.shown(rows[latest[:MOST_ROWS]])
 
-    def ranked(self, by: str, ranking: pa.Table) -> list[Ranked]:
+    def ranked(self, by: str, ranking: pa.Table) -> list[RankedSection]:
         rows, severities = ranking[:MOST_ROWS].to_pylist(), self._detection.info.severities
         names = [row[by] for row in rows]
         firm = [row for row in rows if not row["little_footage"]] or rows
@@ -138,7 +138,7 @@ class _Fleet:
             return max(weights, key=weights.__getitem__) if row["events"] else ""
 
         return [
-            Ranked(
+            RankedSection(
                 *(row[by], row, round(100 * min((row["weighted_events_per_hour"] or 0) / top, 1), 1), mostly(row)),
                 *(trend, events, list(islice(trips, len(own)))),
             )
@@ -174,7 +174,7 @@ def _firsts(groups: IntArray, count: int) -> list[IntArray]:
     return [order[edges[group] : edges[group + 1]][:OWN_ROWS] for group in range(count)]
 
 
-def _trips_of(ranked: Ranked) -> list[str]:
+def _trips_of(ranked: RankedSection) -> list[str]:
     return list(_in_turn([[row["trip"] for row in ranked.trips], [event.trip for event in ranked.events]]))
 
 
