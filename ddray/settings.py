@@ -64,8 +64,10 @@ def _check_region(region: tuple[float, float, float, float]) -> tuple[float, flo
 Region = Annotated[tuple[float, float, float, float], AfterValidator(_check_region)]
 
 
-_REVIEWED_CLIP = re.compile(r"/review/clips/[0-9a-f]{24}_\d+-\d+\.mp4$")
-"""`ddray review` has cropped, turned and mirrored it already."""
+REVIEWED_CLIP = re.compile(
+    r"/review/clips/(?P<id>[0-9a-f]{24})_(?P<start>\d+)-(?P<end>\d+)(?:_(?P<region>\d+(?:-\d+){3}))?\.mp4\Z"
+)
+"""`ddray review` has cropped, turned and mirrored it already. Its name's numbers are thousandths."""
 
 
 class Camera(Section):
@@ -357,7 +359,10 @@ class Settings(ExtractionSettings):
             if group := next((group for group in groups if matches(group, path)), None):
                 changes = {name: getattr(group, name) for name in group.model_fields_set - {"files"}}
                 camera = camera.model_copy(update=changes)
-        return Camera(driver_region=camera.decoded_region) if _REVIEWED_CLIP.search(path) else camera
+        if clip := REVIEWED_CLIP.search(path):  # Its path matches no van's group, so its name has that van's region.
+            own = clip["region"] and [int(edge) / 1000 for edge in clip["region"].split("-")]
+            return Camera.model_validate({"driver_region": own or camera.decoded_region})
+        return camera
 
 
 def matches(group: CameraGroup, path: str) -> bool:

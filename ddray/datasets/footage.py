@@ -13,7 +13,7 @@ from ddray.datasets.dataset import Dataset, Entry
 from ddray.datasets.draft import Draft
 from ddray.datasets.forms import MANIFEST_NAMES, read_into
 from ddray.datasets.listing import escaped
-from ddray.settings import DatasetSettings
+from ddray.settings import REVIEWED_CLIP, DatasetSettings
 from ddray.video.source import Source
 from ddray.wording import some_of
 
@@ -84,6 +84,8 @@ def _drop_by_products(draft: Draft, first: int) -> None:
     for entry in draft.entries[first:]:
         source = entry.source
         if SAVED_CLIP.search(source.path, len(draft.root)) and _is_in_detection(source.path):
+            continue
+        if REVIEWED_CLIP.search(source.path, len(draft.root)):
             continue
         if full_size_original(source.path) in paths or (
             source.parts and _SNAPSHOTS.search(source.path[len(draft.root) :])

@@ -5,7 +5,6 @@ import json
 import logging
 import math
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -18,6 +17,7 @@ from ddray import storage
 from ddray.datasets.manifest import REVIEW_COLUMNS
 from ddray.datasets.table import plain, text_rows
 from ddray.errors import InputError
+from ddray.settings import REVIEWED_CLIP, Region
 from ddray.storage.csv_output import csv_bytes, unguarded
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,6 @@ LEAST_LABEL_S = 0.2
 _CORRECTABLE = COLUMNS[1:5]
 _RECORD = "review/written.json"
 """The cells that ddray last gave each row, which tells them from a person's corrections."""
-_CLIP = re.compile(r"([0-9a-f]{24})_(\d+)-(\d+)\.mp4")
 
 type _Cells = dict[str, str]
 
@@ -56,17 +55,18 @@ class LabelRow:
     """The part of the moment that has this action, counted from the moment's start."""
 
 
-def clip_file(folder: str, id: str, start_s: float, end_s: float) -> str:
-    """Its name tells where the moment lies in it, in milliseconds."""
-    return storage.join(folder, LABELLED, f"{id}_{round(start_s * 1000)}-{round(end_s * 1000)}.mp4")
+def clip_file(folder: str, id: str, start_s: float, end_s: float, driver_region: Region | None = None) -> str:
+    """Its name tells where the moment lies in it, and where the driver sits."""
+    parts = ("-".join(str(round(1000 * each)) for each in part) for part in ((start_s, end_s), driver_region) if part)
+    return storage.join(folder, LABELLED, f"{id}_{'_'.join(parts)}.mp4")
 
 
 def labelled_clips(folder: str) -> dict[str, LabelledClip]:
     """Return them by the id of their decision."""
     return {
-        found[1]: LabelledClip(file.path, file.size, int(found[2]) / 1000, int(found[3]) / 1000)
+        found["id"]: LabelledClip(file.path, file.size, int(found["start"]) / 1000, int(found["end"]) / 1000)
         for file in storage.list_folder(storage.join(folder, LABELLED))[0]
-        if (found := _CLIP.fullmatch(posixpath.basename(file.path)))
+        if (found := REVIEWED_CLIP.search(file.path))
     }
 
 
@@ -82,7 +82,7 @@ def write_labels(folder: str, labels: Sequence[LabelRow], clips: Mapping[str, La
     if not (own or storage.exists(record)):
         return
     headings, earlier = _read(path)
-    written = json.loads(storage.read_bytes(record)) if storage.exists(record) else {}
+    written = _read_record(record)
     added = [row for row in earlier if not _is_own(row)]
     by_path = {_name(row): row for row in earlier if _is_own(row)}
     # A moment that is decided again gets another clip, and takes along what was written beside it.
@@ -102,6 +102,14 @@ def write_labels(folder: str, labels: Sequence[LabelRow], clips: Mapping[str, La
     storage.write_bytes(path, csv_bytes(headings, cells))
     as_given = {name: [row[column] for column in _CORRECTABLE] for name, row in own.items()}
     storage.write_bytes(record, json.dumps(as_given).encode())
+
+
+def _read_record(path: str) -> dict[str, list[str]]:
+    """A power cut can leave it empty. Whatever then differs from the decisions is taken for a correction."""
+    try:
+        return json.loads(storage.read_bytes(path))
+    except FileNotFoundError, ValueError:
+        return {}
 
 
 def _rows(labels: Sequence[LabelRow], clips: Mapping[str, LabelledClip]) -> Iterator[_Cells]:
@@ -133,8 +141,7 @@ def _name(row: _Cells) -> str:
 
 
 def _is_own(row: _Cells) -> bool:
-    folder, name = posixpath.split(_name(row))
-    return folder == LABELLED and bool(_CLIP.fullmatch(name))
+    return bool(REVIEWED_CLIP.fullmatch(f"/{_name(row)}"))
 
 
 def _overlap(one: _Cells, other: _Cells) -> bool:

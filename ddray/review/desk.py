@@ -131,7 +131,7 @@ class Desk:
         assert history.info
         if storage.exists(storage.join(history.info.input, SYNTHETIC_MARKER)):
             storage.write_bytes(storage.join(self.folder, SYNTHETIC_MARKER), b"")
-        storage.create(clip_file(self.folder, decision.id, *span_s), clip.content)
+        storage.create(clip_file(self.folder, decision.id, *span_s, clip.driver_region), clip.content)
 
     def _cut_first_clip(self) -> None:
         queues = self.queues()

@@ -15,13 +15,15 @@ from typing import Any
 import numpy as np
 
 from ddray import storage
-from ddray.detection.clips import Stretch, cut, stretches_of
+from ddray.detection.checks import MIRRORED
+from ddray.detection.clips import Part, Stretch, cut, stretches_of
 from ddray.detection.history import History
 from ddray.detection.kept import read_kept
 from ddray.errors import FootageGoneError, InputError
 from ddray.extractors.pose import Pose
 from ddray.runtime.isolation import Isolated, deadline, start_early
 from ddray.runtime.stage import pack
+from ddray.settings import Region
 from ddray.store.store import Store
 from ddray.video.source import CHUNK_S
 
@@ -42,6 +44,7 @@ class Playable:
     end_s: float
     """What it shows, in the time of the video that was named."""
     videos: tuple[str, ...]
+    driver_region: Region | None
 
 
 def shown_around(start_s: float, end_s: float) -> tuple[float, float]:
@@ -139,6 +142,8 @@ def skeletons(history: History, video: str, start_s: float, end_s: float) -> lis
             if pose := kept.get(Pose.name):
                 pose = pose.between(part.start_s, part.end_s)
                 joints = pose.values.astype(float) / (row["width"], row["height"], 1)
+                if MIRRORED in row["findings"]:  # The model was shown a mirror image, and the reviewer is not.
+                    joints[..., 0] = 1 - joints[..., 0]
                 joints[np.isnan(joints).any(axis=-1)] = 0
                 found += zip((pose.times_s + part.shift_s).round(3).tolist(), joints.round(3).tolist(), strict=True)
     if not found:
@@ -159,5 +164,12 @@ class _Cutter:
     def __call__(self, stretch: Stretch) -> Playable:
         with tempfile.TemporaryDirectory(prefix="ddray-") as folder, deadline(self.stall_s):
             clip = cut(stretch, storage.absolute(f"{folder}/clip.mp4"))
-            videos = tuple(part.video for part in stretch.parts)
-            return Playable(storage.read_bytes(clip.path), clip.start_s, clip.end_s, videos)
+            videos, region = tuple(part.video for part in stretch.parts), _driver_region(stretch.parts[stretch.main])
+            return Playable(storage.read_bytes(clip.path), clip.start_s, clip.end_s, videos, region)
+
+
+def _driver_region(part: Part) -> Region | None:
+    """In the clip's picture."""
+    if (region := part.camera.decoded_region) and part.is_turned:
+        return 1 - region[2], 1 - region[3], 1 - region[0], 1 - region[1]
+    return region

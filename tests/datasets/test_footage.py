@@ -78,6 +78,7 @@ def test_snapshots_and_small_copies_are_left_out(tmp_path):
 def test_results_inside_the_input_are_not_footage(tmp_path):
     cut = f"clips/phone-{'0' * 24}.mp4"
     touch(tmp_path / "in", "van/1.mp4", "out/seen.mp4", "deep/store/a.parquet", f"old/{cut}", "old/history/1.txt", cut)
+    touch(tmp_path / "in", f"old/review/clips/{'0' * 24}_3000-9000.mp4")
     (tmp_path / "link").symlink_to(tmp_path / "in")
     footage = read_footage(tmp_path / "in", SETTINGS, [tmp_path / "link/out", tmp_path / "in/deep/store", tmp_path])
     assert (names(footage), footage.dataset.notes) == ([cut, "van/1.mp4"], ())

@@ -147,6 +147,13 @@ def test_a_file_that_is_no_table_is_kept_aside(folder):
     assert len(rows(folder)) == 1
 
 
+def test_a_record_that_a_power_cut_emptied_stops_nothing(folder):
+    decide(folder, "a", 10, 20, "phone")
+    storage.write_bytes(f"{folder}/review/written.json", b"")
+    decide(folder, "a", 55, 65, "texting")
+    assert [row["action"] for row in rows(folder)] == ["phone", "texting"]
+
+
 def test_erasing_leaves_nothing_of_a_video(folder):
     decide(folder, "a", 55, 65, "texting", b"face", videos=("a", "a+1"), performer="Ann")
     decide(folder, "b", 10, 20, "phone")

@@ -37,7 +37,7 @@ def drive(length_s, *found):
     )
 
 
-def write_detection(root, out=None):
+def write_detection(root, out=None, **info):
     """Ann's texting crosses from a.mp4 into b.avi. Each frame shows a number of its own."""
     sources = []
     for name, first in {"a.mp4": 0, "b.avi": 100, "c.mp4": 400, "d.mp4": 800}.items():
@@ -54,7 +54,7 @@ def write_detection(root, out=None):
     ]
     out = out or str(root / "events")
     with next_generation(out, open_history(out)) as new:
-        save(new, history_of(trips), timeline_page)
+        save(new, history_of(trips, **info), timeline_page)
     return out
 
 

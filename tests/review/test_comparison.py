@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy
 
-from ddray.datasets.dataset import Entry, Found
+from ddray.datasets.dataset import EarlierAnswer, Entry
 from ddray.review.comparison import comparisons, sign_flip_p
 from ddray.video.source import Source
 
@@ -13,7 +13,14 @@ def compared(*groups, one_video=False, renamed=None):
     """Each group is a count, then the label, the new answer, the old one and perhaps the old model."""
     rows = [row for count, *row in groups for _ in range(count)]
     entries = [
-        Entry("", Source("", 1, ""), "", f"p{n}", truth, found=Found(*by or ["old"], old, "" if one_video else f"v{n}"))
+        Entry(
+            "",
+            Source("", 1, ""),
+            "",
+            f"p{n}",
+            truth,
+            found=EarlierAnswer(*by or ["old"], old, "" if one_video else f"v{n}"),
+        )
         for n, (truth, _, old, *by) in enumerate(rows)
     ]
     return comparisons(entries, {n: row[1] for n, row in enumerate(rows) if row[1]}, renamed or {})

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from ddray.detection.checks import MIRRORED
 from ddray.detection.events import Event, Windows
 from ddray.detection.folder import write_probabilities
 from ddray.detection.kept import kept_file
@@ -20,6 +21,7 @@ from ddray.extractors.siglip.sentences import sentence_vectors
 from ddray.review import sampling
 from ddray.review.choosing import overlapping
 from ddray.review.moments import Moment, Moments
+from ddray.review.playback import skeletons
 from ddray.settings import ExtractionSettings
 from ddray.store.files import write_table
 from ddray.store.samples import Samples, samples_table
@@ -140,6 +142,15 @@ def test_without_features_the_queue_goes_by_the_probabilities_and_searches_say_w
     shutil.rmtree(tmp_path / "probabilities")
     assert Moments(str(tmp_path), history).worth_labelling([], 5) == []
     assert Moments(str(tmp_path), history_of([])).worth_labelling([], 5) == []
+
+
+def test_a_skeleton_that_was_found_in_a_mirror_image_lies_on_the_footage(tmp_path):
+    history = made_up(tmp_path, ["pose"]).with_changes({"ann": {"width": 500, "height": 400, "findings": []}})
+    plain, mirrored = (
+        np.array([joints for _, joints in skeletons(each, "ann", 1, 2)])
+        for each in (history, history.with_changes({"ann": {"findings": [MIRRORED]}}))
+    )
+    assert mirrored == pytest.approx(plain * (-1, 1, 1) + (1, 0, 0), abs=2e-3)
 
 
 def test_a_long_history_is_sampled_evenly_over_drivers_and_half_at_events():

@@ -17,6 +17,7 @@ from ddray.detection.ledger import open_history
 from ddray.errors import InputError, VideoError
 from ddray.report.timeline_page import timeline_page
 from ddray.review import playback
+from ddray.settings import Camera, make_settings
 from tests.minio import running_minio
 from tests.review.reviews import MARKUP, Client, reviewing, rows, write_detection
 from tests.saved_formats import SAVED
@@ -132,6 +133,16 @@ def test_labels_show_their_moments_after_the_footage_has_expired(tmp_path, no_cl
     checked = ddray.check(f"{folder}/labels.csv")
     assert (checked.clips, checked.problems, [note for note in checked.notes if "not read" in note]) == (4, [], [])
     assert {row["performer"]: row["texting_events"] for row in rows(folder, "performers")}["Ann"] == "0"
+
+
+def test_a_label_keeps_the_driver_region_of_its_own_van(tmp_path):
+    cameras = {"camera": {"driver_region": (0, 0, 0.4, 1)}, "cameras": [{"files": "vans/c.mp4", "mirror": True}]}
+    folder = write_detection(tmp_path, extraction=cameras)
+    with ddray.open_review(folder, browser=False) as review:
+        Client(review.address).decide("c.mp4", 6, 12, "phone")
+    (row,) = rows(folder)
+    for settings in (make_settings(cameras), make_settings()):
+        assert settings.camera_for(f"{folder}/{row['path']}") == Camera(driver_region=(0.6, 0, 1, 1))
 
 
 @pytest.mark.slow
