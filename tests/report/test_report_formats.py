@@ -45,8 +45,8 @@ def strict_json(text):
 def test_json_has_the_documented_keys_and_values(run):
     report = strict_json(render(run, "json"))
     assert " ".join(report) == (
-        "report_version run dataset synthetic created_at clips performers labels test_performers results differences "
-        "chosen_settings papers pose forests stage_seconds failures skipped notes settings versions"
+        "report_version run dataset synthetic created_at clips performers labels test_performers results training "
+        "differences chosen_settings papers pose forests stage_seconds failures skipped notes settings versions"
     )
     assert " ".join(report["results"][0]) == (
         "experiment protocol accuracy accuracy_low accuracy_high accuracy_std mean_class_accuracy macro_f1 "
