@@ -6,7 +6,6 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -151,7 +150,7 @@ def _write_views(new: Generation, detection: Detection, page: Callable[[Detectio
 def _write_tables(new: Generation, detection: Detection) -> None:
     written, record = _read_record(storage.join(detection.path, _RECORD)), new.file(_RECORD)
     for name in TABLES:
-        table, known = _with_what_was_entered(name, detection, written.get(name, {}))
+        table, known = _with_what_was_entered(name, detection, new.before, written.get(name, {}))
         kind = _PLAIN if table is getattr(detection, name) else _WITH_ENTRIES
         content = table_bytes(_shown(name, table, detection))
         storage.write_bytes(new.file(f"{name}.csv"), content)
@@ -159,7 +158,9 @@ def _write_tables(new: Generation, detection: Detection) -> None:
     write_json(record, written)
 
 
-def _with_what_was_entered(name: str, detection: Detection, kinds: dict[str, str]) -> tuple[pa.Table, dict[str, str]]:
+def _with_what_was_entered(
+    name: str, detection: Detection, before: History, kinds: dict[str, str]
+) -> tuple[pa.Table, dict[str, str]]:
     """Return a table, and the kind of its earlier file by hash. One that ddray did not write is copied to `edited`."""
     table, path = getattr(detection, name), storage.join(detection.path, f"{name}.csv")
     if not storage.exists(path):
@@ -169,8 +170,16 @@ def _with_what_was_entered(name: str, detection: Detection, kinds: dict[str, str
     if kind is None:
         copy = storage.join(detection.path, EDITED, f"{name}-{digest[:12]}.csv")
         storage.write_bytes(copy, content)
-        log.warning("%s is not as ddray last wrote it. Added columns are kept, and a copy is %s.", path, copy)
-    return table if kind == _PLAIN else _carried(name, table, detection, content, path), {digest: kind or _WITH_ENTRIES}
+        if before.generation or not before.info:  # Format 1 did not record what it wrote.
+            log.warning("%s is not as ddray last wrote it. Added columns are kept, and a copy is %s.", path, copy)
+    try:
+        if kind != _PLAIN and name == "events":
+            table = with_entries(table, detection.history, before, content, path)
+        elif kind != _PLAIN:
+            table = with_added_columns(table, detection.history, content, path)
+    except InputError as error:
+        log.warning("Nothing is carried on from it: %s", error)
+    return table, {digest: kind or _WITH_ENTRIES}
 
 
 def _shown(name: str, table: pa.Table, detection: Detection) -> pa.Table:
@@ -181,15 +190,6 @@ def _shown(name: str, table: pa.Table, detection: Detection) -> pa.Table:
     empty = [each for each in optional if not pc.count(table[each]).as_py()]
     is_one_model = not pc.any(detection.history.is_from_earlier_model(detection.info.key), min_count=0).as_py()
     return table.drop_columns([*empty, "trip", *(["model"] if is_one_model else [])])
-
-
-def _carried(name: str, table: pa.Table, detection: Detection, content: bytes, path: str) -> pa.Table:
-    carry = partial(with_entries, table, detection.history) if name == "events" else partial(with_added_columns, table)
-    try:
-        return carry(content, path, table.column_names)
-    except InputError as error:
-        log.warning("Nothing is carried on from it: %s", error)
-        return table
 
 
 def _read_record(path: str) -> dict[str, dict[str, str]]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from datetime import datetime
 from itertools import count, pairwise
 
@@ -151,6 +152,47 @@ def test_what_a_reviewer_entered_outlasts_new_trips_and_other_events(tmp_path, d
     add(tmp_path, trip_of("=é", events_of(("safe", 2), ("phone", 6.5))))
     assert entered() == [("safe", ""), ("phone", "'=yes,\nsurely; née")]
     assert [path.read_bytes() for path in tmp_path.glob("edited/performers-*")] == [typed]
+
+
+def type_into(path, typed):
+    rows = [row | typed(row) for row in rows_in(path)]
+    writer = csv.DictWriter(text := io.StringIO(), rows[0])
+    writer.writeheader()
+    writer.writerows(rows)
+    path.write_text(text.getvalue())
+
+
+def test_entries_in_ddrays_own_columns_stay_and_its_own_changes_are_not_taken_for_them(tmp_path):
+    def shown():
+        return [[row[name] for name in ("action", "note", "performer", "unnamed")] for row in rows_in(events)]
+
+    events = tmp_path / "events.csv"
+    saved(tmp_path, [trip_of("a", events_of(("safe", 2), ("phone", 3), ("eat", 3)))])
+    typed = {"safe": {"note": "sunny", "performer": "Ann", "": "x"}, "eat": {"action": "drink"}, "phone": {}}
+    type_into(events, lambda row: {"note": "", "performer": "", "": ""} | typed[row["action"]])
+    add(tmp_path, trip_of("a", events_of(("safe", 2), ("uncertain", 3), ("eat", 3))))
+    assert shown() == [["safe", "sunny", "Ann", "x"], ["uncertain", "", "", ""], ["drink", "", "", ""]]
+    for driver in ("Bo", None):
+        add(tmp_path, trip_of("a", events_of(("safe", 4), ("eat", 4)), performer=driver))
+        assert [row["note"] for row in rows_in(events)] == ["sunny", "corrected to drink"]
+        assert {row.get("performer") for row in rows_in(events)} == {driver}
+
+
+def test_an_entry_stays_with_its_trip_whatever_that_gains_or_loses(tmp_path):
+    whole = trip_of("a", events_of(("safe", 8), ("phone", 22)), files=3)
+    saved(tmp_path, [*whole.without(["a"]), trip_of("b", events_of(("eat", 30)))])
+    for name, column in (("events", "video"), ("trips", "trip")):
+        type_into(tmp_path / f"{name}.csv", lambda row, column=column: {"seen": "" if row[column] == "b" else "yes"})
+    add(tmp_path, whole)
+    assert [(row["trip"], row["seen"]) for row in rows_in(tmp_path / "trips.csv")] == [("a", "yes"), ("b", "")]
+
+    def with_another_model(history):
+        info = history.info.model_copy(update={"distractions": ["phone"]})
+        return replace(history, info=info).with_trips(without=["a+1", "a+2"])
+
+    revise(str(tmp_path), no_page, with_another_model)
+    assert [row["seen"] for row in rows_in(tmp_path / "events.csv")] == ["", "yes", ""]
+    assert "eat_events" not in rows_in(tmp_path / "trips.csv")[0]
 
 
 def test_a_table_that_can_no_longer_be_read_is_set_aside(tmp_path):
