@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import pyarrow.compute as pc
@@ -13,22 +13,23 @@ from ddray.commands.options import JobOptions, input_files, settings_for_model, 
 from ddray.datasets.dataset import Dataset, Failure
 from ddray.datasets.footage import Footage, read_footage
 from ddray.datasets.forms import read_truth
-from ddray.datasets.problems import content_problems
 from ddray.datasets.roster import Roster, read_roster
+from ddray.datasets.table import TABLE_EXTENSIONS
+from ddray.detection.account import failures_of, news_of, notes_of
 from ddray.detection.actions import ActionRules
 from ddray.detection.cameras import Provenance, group_cameras
-from ddray.detection.events import Event
 from ddray.detection.finder import EventFinder, FoundTrip, find_events
 from ddray.detection.folder import DETECTION_FILES, Detection, News, save, write_probabilities
-from ddray.detection.history import EVENTS, INCOMPLETE, VIDEOS, DetectionInfo, History, TripRecord, VideoRow, model_name
+from ddray.detection.history import EVENTS, VIDEOS, DetectionInfo, History, TripRecord, VideoRow, model_name
 from ddray.detection.kept import discard_kept, further_features
 from ddray.detection.labels import normal_labels
 from ddray.detection.ledger import DETECTION, Generation, Overtaken, next_generation, open_history
 from ddray.detection.lenses import road_facing
-from ddray.detection.night import Night, extraction_of, listed_in
+from ddray.detection.listed import listed_in
+from ddray.detection.night import Night, extraction_of
 from ddray.detection.pointers import leave_pointer
 from ddray.detection.saved_clips import unused_clips_removed, with_new_clips
-from ddray.detection.scores import score_events, true_spans, truth_notes
+from ddray.detection.truth import Truth, refuse_unrelated
 from ddray.detection.windows import model_key, needing_no_footage
 from ddray.errors import InputError, refuse
 from ddray.extractors.inventory import Inventory, recall
@@ -42,7 +43,7 @@ from ddray.settings import default_store
 from ddray.storage import PathLike
 from ddray.storage.output import Output
 from ddray.video.source import Source
-from ddray.wording import counted, some_of
+from ddray.wording import some_of
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ VERSION = 1
 """Raise it when all footage is to be scored again."""
 SYNTHETIC = "The model was trained on synthetic data. Its events say nothing about real drivers."
 NO_POSE = "detect.check_seat is off and the model needs no pose, so an empty seat may count as normal or distracted."
+UNUSED_SPANS = "The listed spans have no actions, and are not used: detection reads whole recordings."
 
 
 def detect(
@@ -83,7 +85,7 @@ def detect(
     """
     given = settings_from(options, fleet={"clips": clips})
     # The inputs come before the model, which may take a long download.
-    footage = read_footage(input, given.dataset, [out, given.store or default_store()])
+    footage = read_footage(input, given.dataset, [out, given.store or default_store()], _has_expired(input, out))
     labelled = read_truth(truth, given.dataset) if truth else footage.dataset
     refuse(footage.dataset.problems or labelled.problems)
     rosters = [storage.absolute(path) for path in [roster or given.fleet.roster or footage.roster] if path]
@@ -95,7 +97,7 @@ def detect(
     actions = EventFinder.make(trained, settings.detect).actions
     inputs = [*input_files(options, footage.dataset, labelled, model=trained), *rosters]
     output = Output.claim(out, overwrite, inputs, DETECTION_FILES)
-    _refuse_unrelated(labelled, footage.dataset)
+    refuse_unrelated(labelled, footage.dataset)
 
     def work(job: Job) -> Detection:
         run = _Run(job, footage, labelled, drivers, trained, actions, output)
@@ -111,11 +113,20 @@ def detect(
     return run_job(settings, work, output)
 
 
+def _has_expired(input: PathLike, out: PathLike) -> bool:
+    """Whether the history's input is a prefix on S3, which vanishes with its last file."""
+    path = storage.absolute(input)
+    if not storage.is_remote(path) or storage.exists(path):
+        return False
+    info = open_history(storage.absolute(out)).info
+    return info is not None and info.input == path and not path.lower().endswith(TABLE_EXTENSIONS)
+
+
 @dataclass(frozen=True)
 class _Run:
     job: Job
     footage: Footage
-    truth: Dataset
+    labelled: Dataset
     """It may be the footage's own data set."""
     roster: Roster | None
     model: TrainedModel
@@ -130,26 +141,29 @@ class _Run:
 
         unsettled, outdated = set(night.unsettled()), night.outdated()
         inventory = self._inventory(
-            unsettled | {each.source.path for each in self.truth.entries if each.action}, outdated
+            unsettled | {each.source.path for each in self.labelled.entries if each.action}, outdated
         )
-        spans = self._true_spans(inventory, history)
+        truth = Truth.of(self.labelled, inventory.recordings, self.actions)
+        if others := truth.contradicted(history, dataset):
+            self.out.refuse_to_replace(f"scores against other true spans of {some_of(others)} than this --truth gives")
         night.sort_out({path: each for path, each in inventory.recordings.items() if path in unsettled})
         inventory.recordings = {path: inventory.recordings[path] for path in sorted(night.wanted)}
         skipped = self._skip_road_facing(night, inventory)
         new = {night.provenances[path].video for path in night.wanted}
-        self._add_known(night, inventory, outdated)
+        due = self._add_known(night, inventory, outdated)
 
         provenances, trips = night.placed(inventory.recordings), []
         cameras, read = group_cameras(inventory.recordings, provenances), list(inventory.recordings.values())
-        for found in find_events(job, inventory, self.model, cameras, night.wanted):
+        for found in find_events(job, inventory, self.model, cameras, due):
             trips.append(self._recorded(night, found, provenances))
-        failures = self._failures(night, inventory, unsettled)
+        unread = {path: reason for path, reason in inventory.failures.items() if path in unsettled}
+        failures = failures_of(night, self.footage, unread)
         if not trips and failures and self.out.overwrite and generation.before.info:
             self.out.refuse_nothing(map(str, failures))
 
-        history = night.rostered(history.with_changes(night.changes).with_trips([*trips, *skipped]))
-        news = self._news(night, new, trips, skipped)
-        info = self._info(night, history, inventory, news, spans, failures)
+        history = night.history_with(trips, skipped)
+        news = news_of(night, new, trips, skipped)
+        info = self._info(night, history, inventory, news, truth, failures)
         history = with_new_clips(job, self.out.path, replace(history, info=info), news, night.listed)
         leave_pointer(job, self.out.path, self.model, info.key)
         with unused_clips_removed(self.out.path, history):
@@ -158,7 +172,7 @@ class _Run:
             if note not in (*dataset.notes, *inventory.warnings):
                 log.warning("%s", note)
         if not fleet.keep_features:
-            discard_kept(job.store, [*read, *inventory.recordings.values()])
+            discard_kept(job.store, self.model, [*read, *inventory.recordings.values()])
         return detection
 
     def continued(self, history: History) -> History:
@@ -224,8 +238,11 @@ class _Run:
         night.wanted &= inventory.recordings.keys()
         return skipped
 
-    def _add_known(self, night: Night, inventory: Inventory, outdated: Sequence[VideoRow]) -> None:
-        """Add videos of the history that are scored again, that share a trip with a new one, or that help to judge."""
+    def _add_known(self, night: Night, inventory: Inventory, outdated: Sequence[VideoRow]) -> set[str]:
+        """Add videos of the history that are scored again, that may share a trip with those, or that help to judge.
+
+        Return the paths whose trips are due. A trip that merely lies next to one of them is finished.
+        """
 
         def add(rows: Sequence[VideoRow], is_wanted: bool) -> None:
             sources = night.add_known(rows, is_wanted)
@@ -239,8 +256,10 @@ class _Run:
             night.wanted &= inventory.recordings.keys()
 
         add(outdated, is_wanted=True)
+        due = set(night.wanted)
         add(night.joined_videos(inventory.recordings), is_wanted=True)
         add(night.earlier_videos(), is_wanted=False)
+        return due
 
     def _recorded(self, night: Night, found: FoundTrip, provenances: Mapping[str, Provenance]) -> TripRecord:
         """Write the probabilities of a trip's videos, and return what the history gets."""
@@ -254,68 +273,17 @@ class _Run:
             rows.append(row | {"key": key, "skip_s": trip.skips_s[place]})
         return TripRecord(rows, found.found.events)
 
-    def _failures(self, night: Night, inventory: Inventory, unsettled: Collection[str]) -> list[Failure]:
-        """A listed file that is gone has not failed if the history holds it."""
-        missing = self.footage.missing
-        held = {row["video"] for row in night.history.rows("video", missing)}
-        reasons = {night.listed[path].name: why for path, why in inventory.failures.items() if path in unsettled}
-        reasons |= {name: why for name, why in missing.items() if name not in held and not night.history.forgot(name)}
-        return [Failure(input=name, reason=why) for name, why in sorted(reasons.items())]
-
-    def _news(self, night: Night, new: set[str], trips: Sequence[TripRecord], skipped: Sequence[TripRecord]) -> News:
-        rows = {row["video"]: row for trip in trips for row in trip.videos}
-        before = {row["video"]: row for row in night.history.rows("video", rows)}
-        return News(
-            added=sorted(rows.keys() - before.keys()),
-            redone=sorted(name for name, row in before.items() if name in new or row["basis"] != rows[name]["basis"]),
-            incomplete=sorted(name for name, row in rows.items() if name in new and row["status"] == INCOMPLETE),
-            road_facing=sorted(trip.videos[0]["video"] for trip in skipped),
-        )
-
-    def _true_spans(self, inventory: Inventory, history: History) -> dict[str, list[Event]]:
-        """Return them by path. Raise if the history holds scores against others."""
-        truth, infos = self.truth, {path: each.info for path, each in inventory.recordings.items()}
-        refuse(
-            content_problems(replace(truth, entries=tuple(each for each in truth.entries if each.action)), {}, infos)
-        )
-        durations_s = {path: info.duration_s for path, info in infos.items()}
-        spans = true_spans(
-            truth, durations_s, [*self.actions.normals, *self.actions.severities], self.actions.normals[0]
-        )
-        if history.info and history.info.scores:
-            paths = {entry.listed_path: entry.source.path for entry in self.footage.dataset.entries}
-            earlier = [(name, key) for name, key in history.info.truth_keys.items() if name in paths]
-            if others := [name for name, key in earlier if key != _truth_key(spans.get(paths[name], []))]:
-                self.out.refuse_to_replace(
-                    f"scores against other true spans of {some_of(others)} than this --truth gives"
-                )
-        return spans
-
     def _info(
-        self,
-        night: Night,
-        history: History,
-        inventory: Inventory,
-        news: News,
-        spans: Mapping[str, list[Event]],
-        failures: list[Failure],
+        self, night: Night, history: History, inventory: Inventory, news: News, truth: Truth, failures: list[Failure]
     ) -> DetectionInfo:
         model, settings, normals, earlier = self.model, self.job.settings, self.actions.normals, history.info
-        rows = history.rows("path", spans)
-        spans = {row["path"]: spans[row["path"]] for row in rows}
         in_use, severities = set(pc.unique(history.events["action"]).to_pylist()), dict(self.actions.severities)
         # The actions of earlier models stay known for as long as their events do.
         others = in_use - {*normals, *severities} if earlier else set()
         severities |= {name: value for name, value in earlier.severities.items() if name in others} if earlier else {}
-        pairs = [_truth_and_events(trip, spans) for trip in history.trips({row["trip"] for row in rows})]
-        actions = [*normals, *self.actions.severities]
-        notes = [SYNTHETIC] if model.info.synthetic else []
-        notes += truth_notes(self.truth, spans, actions, model.info.performers)
-        notes += [] if model.model.needs_driver or settings.detect.check_seat else [NO_POSE]
-        notes += [note for note in self.truth.notes if note not in self.footage.dataset.notes]
-        scores = score_events(pairs, *normals) if pairs else None
-        truth_keys = {row["video"]: _truth_key(spans[row["path"]]) for row in rows}
-        if earlier and not pairs and earlier.key == night.key and not self.out.overwrite:
+        notes = [*self._notes(history, truth), *notes_of(night, self.footage, history, news)]
+        scores, truth_keys = truth.scores(history), truth.keys(history)
+        if earlier and not scores and earlier.key == night.key and not self.out.overwrite:
             scores, truth_keys = earlier.scores, earlier.truth_keys  # Their videos are not in this input.
         return DetectionInfo(
             key=night.key,
@@ -339,52 +307,15 @@ class _Run:
             scores=scores,
             truth_keys=truth_keys,
             failures=failures,
-            notes=[*notes, *self._notes(night, history, news), *self.footage.dataset.notes, *inventory.warnings],
+            notes=[*notes, *self.footage.dataset.notes, *inventory.warnings],
         )
 
-    def _notes(self, night: Night, history: History, news: News) -> list[str]:
-        dataset, notes = self.footage.dataset, []
-        if self.truth is dataset and not dataset.actions and any(it.name != it.listed_path for it in dataset.entries):
-            notes.append("The listed spans have no actions, and are not used: detection reads whole recordings.")
-        unnamed = [row["video"] for row in history.rows("video", news.added) if self.roster and not row["performer"]]
-        findings = {
-            "Incomplete, so scored only as far as they go, and done again when they have grown": news.incomplete,
-            "Incomplete now, so they keep the events that they had when they were whole": night.cut_short,
-            "Skipped, as their camera faces the road (fleet.skip_road_facing)": news.road_facing,
-            "Skipped, as each is a copy of another video of its camera and time": night.copies,
-            "Not listed in the folder's manifest, and read all the same": [
-                name for name in self.footage.unlisted if not history.forgot(name)
-            ],
-            "Not covered by the roster, so they have no driver": unnamed,
-        }
-        notes += [f"{finding}: {some_of(names)}." for finding, names in findings.items() if names]
-        if older := pc.sum(history.is_from_earlier_model(night.key), min_count=0).as_py():
-            notes.append(
-                f"The events of {counted(older, 'video')} are those of an earlier model or setting, which the column "
-                "`model` names. Their footage and the features that this model needs are gone."
-            )
-        return notes
-
-
-def _truth_key(spans: Sequence[Event]) -> str:
-    return make_key(sorted(astuple(span)[:4] for span in spans))
-
-
-def _truth_and_events(trip: TripRecord, spans: Mapping[str, list[Event]]) -> tuple[list[Event], list[Event]]:
-    """Return both in the trip's time."""
-    shifts_s = ((row, edge_s - row["skip_s"]) for row, edge_s in zip(trip.videos, trip.edges_s, strict=False))
-    truth = [
-        replace(span, start_s=span.start_s + shift_s, end_s=span.end_s + shift_s)
-        for row, shift_s in shifts_s
-        for span in spans.get(row["path"], ())
-    ]
-    return truth, trip.events
-
-
-def _refuse_unrelated(truth: Dataset, dataset: Dataset) -> None:
-    paths = {source.path for source in dataset.sources} if truth is not dataset else set()
-    if truth is not dataset and not any(entry.action and entry.source.path in paths for entry in truth.entries):
-        raise InputError(
-            f"{truth.path} gives an action for none of the recordings in {dataset.path}. "
-            "List their true spans with the columns path, action, start_s and end_s."
-        )
+    def _notes(self, history: History, truth: Truth) -> list[str]:
+        """Return those about the model and the true spans."""
+        model, dataset = self.model, self.footage.dataset
+        notes = [SYNTHETIC] if model.info.synthetic else []
+        notes += truth.notes(history, model.info.performers)
+        notes += [] if model.model.needs_driver or self.job.settings.detect.check_seat else [NO_POSE]
+        notes += [note for note in self.labelled.notes if note not in dataset.notes]
+        has_spans = any(entry.name != entry.listed_path for entry in dataset.entries)
+        return [*notes, UNUSED_SPANS] if has_spans and self.labelled is dataset and not dataset.actions else notes

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ddray import storage
 from ddray.datasets.draft import folded
-from ddray.datasets.times import clock_s, parse_day_or_time
+from ddray.datasets.times import parse_day_or_time, seconds_after
 from ddray.detection.decisions import erase_decisions
 from ddray.detection.erasure import Erasure, begin, begun_erasures, left_over
 from ddray.detection.folder import save
@@ -142,7 +142,7 @@ class _Selection:
         )
         if not (names or first or last):
             raise InputError("Say what to erase: give --driver, --vehicle, --from or --to.")
-        if first and last and _seconds_after(last, first) <= 0:
+        if first and last and seconds_after(last, first) <= 0:
             raise InputError(f"--from ({start}) must be before --to ({end}).")
         return cls(names, first, last)
 
@@ -165,15 +165,9 @@ class _Selection:
 
     def _reaches(self, row: VideoRow) -> bool:
         started_at = datetime.fromisoformat(row["started_at"])
-        first_s = _seconds_after(self.start, started_at) if self.start else -math.inf
-        last_s = _seconds_after(self.end, started_at) if self.end else math.inf
+        first_s = seconds_after(self.start, started_at) if self.start else -math.inf
+        last_s = seconds_after(self.end, started_at) if self.end else math.inf
         return bool(first_s < row["duration_s"] and last_s > 0)
-
-
-def _seconds_after(moment: datetime, other: datetime) -> float:
-    """Where either has no time zone, both are read off the same wall clock."""
-    is_absolute = moment.tzinfo and other.tzinfo
-    return (moment - other).total_seconds() if is_absolute else clock_s(moment, None) - clock_s(other, None)
 
 
 def _unknown(noun: str, name: str, known: Collection[str]) -> InputError:

@@ -35,14 +35,18 @@ class Footage:
 
 
 def read_footage(
-    path: storage.PathLike, settings: DatasetSettings, results: Iterable[storage.PathLike] = ()
+    path: storage.PathLike,
+    settings: DatasetSettings,
+    results: Iterable[storage.PathLike] = (),
+    has_expired: bool = False,
 ) -> Footage:
     """Like `read_inputs`, but recordings may be gone, or be newer than the manifest, and there may be none.
 
-    The folders of the job's own `results` are not looked into, should they lie inside it.
+    The folders of the job's own `results` are not looked into, should they lie inside it. One that
+    `has_expired` is an empty folder.
     """
     given = os.fspath(path)
-    is_folder = storage.is_folder(storage.absolute(given))
+    is_folder = has_expired or storage.is_folder(storage.absolute(given))
     draft = Draft(given, is_folder, settings, labelled=False, files_expire=True)
     draft.listing.left_out = [storage.absolute(folder) for folder in results]
     read_into(draft)

@@ -9,6 +9,7 @@ from math import inf
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ddray import storage
 from ddray.arrays import Array, FloatArray, IntArray
@@ -50,8 +51,13 @@ class Roster:
         self._reaches_s = np.array([-inf, *(shift.end_s for own in own_shifts for shift in _furthest_so_far(own))])
         self._drivers = pa.array([None, *(shift.driver for own in own_shifts for shift in own)], pa.string())
 
-    def drivers(self, vehicles: pa.Array | pa.ChunkedArray, clocks_s: FloatArray) -> pa.Array:
-        """Return who drove each vehicle at each `clock_s`, or null. NaN matches only a shift without start and end."""
+    def drivers(
+        self, vehicles: pa.Array | pa.ChunkedArray, clocks_s: FloatArray, earlier: pa.Array | None = None
+    ) -> pa.Array:
+        """Return who drove each vehicle at each `clock_s`, or null. NaN matches only a shift without start and end.
+
+        The drivers that were known `earlier` stand where the roster does not go back so far for that vehicle.
+        """
         names = vehicles.cast(pa.string()).fill_null("")
         encoded = (names.combine_chunks() if isinstance(names, pa.ChunkedArray) else names).dictionary_encode()
         known = [self._numbers.get(folded(name), -1) for name in encoded.dictionary.to_pylist()]
@@ -59,8 +65,10 @@ class Roster:
         is_unknown = np.isnan(clocks_s)
         places = np.searchsorted(self._starts, _sort_keys(numbers, np.where(is_unknown, -inf, clocks_s)), "right") - 1
         reaches_s = self._reaches_s[places]
-        is_on_duty = (self._vehicles[places] == numbers) & np.where(is_unknown, reaches_s == inf, clocks_s < reaches_s)
-        return self._drivers.take(np.where(is_on_duty, places, 0))
+        goes_back = (numbers >= 0) & (self._vehicles[places] == numbers)
+        is_on_duty = goes_back & np.where(is_unknown, reaches_s == inf, clocks_s < reaches_s)
+        drivers = self._drivers.take(np.where(is_on_duty, places, 0))
+        return drivers if earlier is None else pc.if_else(goes_back, drivers, earlier)
 
 
 def read_roster(path: str, time_zone: str | None) -> Roster:

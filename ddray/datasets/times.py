@@ -70,6 +70,12 @@ def clock_s(moment: datetime, time_zone: str | None) -> float:
     return moment.replace(tzinfo=UTC).timestamp()
 
 
+def seconds_after(moment: datetime, other: datetime) -> float:
+    """Where either has no time zone, both are read off the same wall clock."""
+    zone = "UTC" if moment.tzinfo and other.tzinfo else None
+    return clock_s(moment, zone) - clock_s(other, zone)
+
+
 def _parse_moment(text: str, needs_time: bool, default_hour: int = 0) -> datetime:
     if _ISO_TIME.fullmatch(text):
         with suppress(ValueError):

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate, groupby
+from operator import itemgetter
 
-from ddray.datasets.times import clock_s
+from ddray.datasets.times import clock_s, seconds_after
 from ddray.store.recording import Recording
 
 LONGEST_GAP_S = 5.0
@@ -15,6 +16,8 @@ LONGEST_GAP_S = 5.0
 WHOLE_SECONDS_SLACK_S = 0.97
 """Start times in whole seconds can make files seem to overlap by almost one."""
 EXACT_SLACK_S = 0.02
+LONGEST_CHAPTERS_S = 86400
+"""Chapters that are stamped further apart are of two recordings with one number, as after a camera was replaced."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,10 @@ class Provenance:
     chapter: tuple[str, int] | None = None
     """A recording that the camera cut into numbered files, and this one's place in it."""
     is_timed_by_metadata: bool = False
+
+    @property
+    def start_text(self) -> str | None:
+        return self.started_at.isoformat(" ") if self.started_at else None
 
 
 @dataclass(frozen=True)
@@ -75,11 +82,11 @@ class CameraFootage:
 def group_cameras(recordings: Mapping[str, Recording], provenances: Mapping[str, Provenance]) -> list[CameraFootage]:
     """Group recordings that share a camera's name, a frame size and their camera settings. Both are by path."""
     groups = defaultdict(list)
-    for path in sorted(recordings, key=lambda path: _order(provenances[path])):
+    for path in in_order(recordings, provenances.__getitem__):
         recording, provenance = recordings[path], provenances[path]
         size = recording.info.width, recording.info.height
         groups[provenance.camera, provenance.vehicle, size, recording.camera].append((recording, provenance))
-    return [CameraFootage(_trips(files)) for files in groups.values()]
+    return [CameraFootage(_trips(in_order(files, itemgetter(1)))) for files in groups.values()]
 
 
 def each_alone(recordings: Iterable[Recording]) -> list[CameraFootage]:
@@ -87,11 +94,32 @@ def each_alone(recordings: Iterable[Recording]) -> list[CameraFootage]:
     return [CameraFootage((Trip((each,)),)) for each in recordings]
 
 
-def _order(provenance: Provenance) -> tuple[bool, float, tuple[str, int], str]:
+def in_order[Item](items: Collection[Item], provenance_of: Callable[[Item], Provenance]) -> list[Item]:
     """Numbers in names are padded, so that `9.mp4` comes before `10.mp4`."""
-    name = re.sub(r"\d+", lambda number: number[0].zfill(20), provenance.video)
-    moment_s = clock_s(provenance.started_at, "UTC") if provenance.started_at else 0
-    return provenance.started_at is not None, moment_s, provenance.chapter or ("", 0), name
+    starts = filter(None, (provenance_of(item).started_at for item in items))
+    zone = "UTC" if all(start.tzinfo for start in starts) else None
+
+    def order(item: Item) -> tuple[bool, float, tuple[str, int], str]:
+        own = provenance_of(item)
+        name = re.sub(r"\d+", lambda number: number[0].zfill(20), own.video)
+        moment_s = clock_s(own.started_at, zone) if own.started_at else 0
+        return own.started_at is not None, moment_s, own.chapter or ("", 0), name
+
+    return sorted(items, key=order)
+
+
+def is_next_chapter(before: Provenance, after: Provenance) -> bool:
+    if not before.chapter or after.chapter != (before.chapter[0], before.chapter[1] + 1):
+        return False
+    if not (before.started_at and after.started_at):
+        return True
+    return abs(seconds_after(after.started_at, before.started_at)) < LONGEST_CHAPTERS_S
+
+
+def repeated_s(before: Provenance, before_s: float, after: Provenance, after_s: float) -> float | None:
+    """Return how much of a file repeats the one before, given their durations, or None if it starts another trip."""
+    joint = _joint(before, before_s, after, after_s, 0.0)
+    return joint[0] if joint else None
 
 
 def _trips(files: Sequence[tuple[Recording, Provenance]]) -> tuple[Trip, ...]:
@@ -99,36 +127,43 @@ def _trips(files: Sequence[tuple[Recording, Provenance]]) -> tuple[Trip, ...]:
     runs: list[list[tuple[Recording, Provenance, float]]] = []
     ahead_s = 0.0
     for recording, provenance in files:
-        overlap_s, skip_s = _overlap_s(*runs[-1][-1][:2], provenance) if runs else None, 0.0
-        if overlap_s is None or abs(overlap_s) > LONGEST_GAP_S or overlap_s >= recording.info.duration_s + 1:
+        joint = None
+        if runs:
+            last, before, _ = runs[-1][-1]
+            joint = _joint(before, last.info.duration_s, provenance, recording.info.duration_s, ahead_s)
+        if joint is None:
             runs.append([])
-            ahead_s = 0.0
-        else:
-            # What rounding hides at one joint adds up, and shows at a later one.
-            is_exact = any(each.started_at and each.started_at.microsecond for each in (runs[-1][-1][1], provenance))
-            slack_s = EXACT_SLACK_S if is_exact else WHOLE_SECONDS_SLACK_S
-            ahead_s += overlap_s
-            if abs(ahead_s) >= slack_s:
-                skip_s, ahead_s = round(max(ahead_s, 0), 6), 0.0
-            if skip_s >= recording.info.duration_s:
-                runs.append([])
-                skip_s = 0.0
+        skip_s, ahead_s = joint or (0.0, 0.0)
         runs[-1].append((recording, provenance, skip_s))
     return tuple(
         Trip(tuple(each[0] for each in run), run[0][1].performer, tuple(each[2] for each in run)) for run in runs
     )
 
 
-def _overlap_s(recording: Recording, before: Provenance, after: Provenance) -> float | None:
+def _joint(
+    before: Provenance, before_s: float, after: Provenance, after_s: float, ahead_s: float
+) -> tuple[float, float] | None:
+    """Return the seconds to skip and the new `ahead_s`: what rounding has hidden so far, and will show later."""
+    overlap_s = _overlap_s(before, before_s, after)
+    if overlap_s is None or abs(overlap_s) > LONGEST_GAP_S or overlap_s >= after_s + 1:
+        return None
+    is_exact = any(each.started_at and each.started_at.microsecond for each in (before, after))
+    ahead_s += overlap_s
+    if abs(ahead_s) < (EXACT_SLACK_S if is_exact else WHOLE_SECONDS_SLACK_S):
+        return 0.0, ahead_s
+    skip_s = round(max(ahead_s, 0), 6)
+    return (skip_s, 0.0) if skip_s < after_s else None
+
+
+def _overlap_s(before: Provenance, length_s: float, after: Provenance) -> float | None:
     """Return by how much a file starts before the end of the one before, or None if it cannot continue it."""
     if before.performer != after.performer:
         return None
-    if before.chapter and after.chapter == (before.chapter[0], before.chapter[1] + 1):
+    if is_next_chapter(before, after):
         return 0.0
     if not (before.started_at and after.started_at) or before.started_at == after.started_at:
         return None
-    length_s = recording.info.duration_s
-    overlap_s = length_s - (clock_s(after.started_at, "UTC") - clock_s(before.started_at, "UTC"))
+    overlap_s = length_s - seconds_after(after.started_at, before.started_at)
     # Clips that were exported one after another are stamped seconds apart, and repeat nothing of each other.
     is_doubted = after.is_timed_by_metadata and overlap_s > max(WHOLE_SECONDS_SLACK_S, length_s / 5)
     return None if is_doubted else overlap_s

@@ -52,9 +52,12 @@ def read_kept(store: Store, keys: Mapping[str, str], file_name: str) -> dict[str
     return plain | found
 
 
-def discard_kept(store: Store, recordings: Iterable[Recording]) -> None:
-    chunks = (chunk for recording in recordings for chunk in recording.chunks)
-    paths = [kept_file(store, key, chunk.file_name) for chunk in chunks for key in chunk.recording.keys.values()]
+def discard_kept(store: Store, model: TrainedModel, recordings: Iterable[Recording]) -> None:
+    """A model of movements reads its features where `extract` puts them."""
+    files = [(chunk, name, key) for each in recordings for chunk in each.chunks for name, key in each.keys.items()]
+    paths = [kept_file(store, key, chunk.file_name) for chunk, _, key in files]
+    if model.experiment.classifies_movements:
+        paths += [store.chunk_file(name, chunk) for chunk, name, _ in files]
     storage.read_each(storage.remove, paths)
 
 

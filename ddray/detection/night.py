@@ -1,71 +1,27 @@
-"""What one run of `detect` has to do to a history: which videos are new or changed, and which trips they join."""
+"""What one run of `detect` has to do to a history: which videos are new or changed, and what their rows become."""
 
 import json
-import logging
-import posixpath
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ddray import storage
-from ddray.datasets.dashcams import read_name
-from ddray.datasets.dataset import Dataset, Entry
 from ddray.datasets.roster import Roster
 from ddray.datasets.times import clock_s
-from ddray.detection.cameras import LONGEST_GAP_S, Provenance
-from ddray.detection.finder import EARLIER_TRIPS
+from ddray.detection.cameras import Provenance
 from ddray.detection.health import ROAD_FACING, VideoHealth
-from ddray.detection.history import INCOMPLETE, WHOLE, History, VideoRow, among, tombstone
+from ddray.detection.history import INCOMPLETE, WHOLE, History, TripRecord, VideoRow, among, tombstone
+from ddray.detection.listed import Listed, provenance_of, with_chapters_timed
+from ddray.detection.neighbours import earlier_trips, joined_to_unread, provenance_in, touched_trips
+from ddray.detection.recognition import Recogniser
 from ddray.keys import make_key
 from ddray.settings import Camera, ExtractionSettings, Settings
 from ddray.store.recording import Recording
 from ddray.video.source import Source
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class Listed:
-    """A recording as the input has it."""
-
-    name: str
-    source: Source
-    performer: str | None = None
-    started_at: datetime | None = None
-    vehicle: str | None = None
-
-
-def listed_in(dataset: Dataset) -> dict[str, Listed]:
-    """Return each recording by its path. Its spans do not limit what is looked at."""
-    by_path: dict[str, list[Entry]] = defaultdict(list)
-    for entry in dataset.entries:
-        by_path[entry.source.path].append(entry)
-    return {
-        path: Listed(
-            own[0].listed_path, own[0].source, *(_agreed(own, n) for n in ("performer", "started_at", "vehicle"))
-        )
-        for path, own in by_path.items()
-    }
-
-
-def _agreed(entries: Iterable[Entry], column: str) -> Any:
-    by_value = {getattr(entry, column): entry for entry in entries if getattr(entry, column)}
-    if len(by_value) > 1:
-        first, second, *_ = by_value.values()
-        log.warning(
-            '%s: "%s" has another %s than in %s, so its events carry none.',
-            *(second.origin, second.listed_path, column, first.origin),
-        )
-        return None
-    return next(iter(by_value), None)
 
 
 def extraction_of(settings: Settings) -> dict[str, Any]:
@@ -93,11 +49,14 @@ class Night:
     copies: list[str] = field(default_factory=list)
     cut_short: list[str] = field(default_factory=list)
     """Videos that were whole when their events were found, and are not now."""
+    touched: set[str] = field(default_factory=set)
+    """The names of the history's trips that the wanted recordings belong to or touch."""
 
     def __post_init__(self) -> None:
         fleet, extraction = self.settings.fleet, extraction_of(self.settings)
         shared = {name: value for name, value in extraction.items() if name not in ("camera", "cameras")}
-        placing = [fleet.pattern and fleet.pattern.pattern, fleet.time_zone, fleet.skip_road_facing]
+        placing: list[Any] = [fleet.pattern and fleet.pattern.pattern, fleet.time_zone, fleet.skip_road_facing]
+        placing += [self.settings.dataset.frame_rate, self.settings.dataset.frame_size]
         self.basis = make_key(self.key, extraction)
         self._basis_with = cache(lambda camera: make_key(self.key, shared, Camera.model_dump(camera)))
         self._seen_key = cache(lambda basis, *listed: make_key(basis, placing, list(map(str, listed))))
@@ -126,31 +85,19 @@ class Night:
 
     def sort_out(self, recordings: Mapping[str, Recording]) -> None:
         """Tell, of unsettled recordings by path, which the history holds after all, and which are wanted."""
-        by_path = {row["path"]: row for row in self.history.rows("path", recordings)}
-        by_name = {row["video"]: row for row in self.history.rows("video", (self.listed[p].name for p in recordings))}
-        alike = self.history.rows("content_id", (each.content_id for each in recordings.values()))
-        twins = {(row["content_id"], row["camera"], row["started_at"]): row for row in alike if row["started_at"]}
+        fleet = self.settings.fleet
+        recogniser = Recogniser(self.history, self.listed, recordings, fleet.time_zone)
         for path, recording in recordings.items():
             if tombstone(recording.content_id, None) in self.history.erased:  # A copy, or it has moved.
                 continue
-            provenance, row = self._provenance(self.listed[path], recording), by_path.get(path)
-            twin_key = recording.content_id, provenance.camera, _text(provenance.started_at)
-            if row and self._is_another(row, provenance, recording):
-                self.changes[row["video"]], row = {"path": None}, None
-                provenance = replace(provenance, video=f"{provenance.video} ({_text(provenance.started_at)})")
-            elif not row and (twin := twins.get(twin_key)):
-                if twin["path"] in self.listed:
-                    self.copies.append(provenance.video)
-                    continue
-                row = twin
-            elif not row and (namesake := by_name.get(provenance.video)):
-                row = namesake if self._has_moved(namesake, provenance, recording) else None
-                provenance = replace(provenance, video=path)
-            if row:
-                provenance = replace(provenance, video=row["video"])
-            if provenance.started_at:
-                twins[twin_key] = {"path": path}
-            if row and self._stays(row, provenance, recording):
+            provenance = provenance_of(self.listed[path], recording, fleet)
+            known = recogniser.recognise(provenance, recording)
+            provenance, row = replace(provenance, video=known.name), known.row
+            if known.recorded_over:
+                self.changes[known.recorded_over] = {"path": None}
+            if known.is_copy:
+                self.copies.append(known.name)
+            elif row and self._stays(row, provenance, recording):
                 self.changes[row["video"]] = self._as_seen(path) | self._adopted(row, provenance, recording)
             elif row and row["status"] == WHOLE and row["content_id"] and recording.info.is_incomplete:
                 self.cut_short.append(row["video"])
@@ -163,11 +110,7 @@ class Night:
         taken, sources = {provenance.video for provenance in self.provenances.values()}, {}
         for row in (row | self.changes.get(row["video"], {}) for row in rows):
             if (path := row["path"]) and row["video"] not in taken and path not in self.provenances:
-                started_at = row["started_at"] and datetime.fromisoformat(row["started_at"])
-                chapter = read_name(row["video"]).chapter if row["chapter_of"] else None
-                self.provenances[path] = Provenance(
-                    row["video"], row["camera"], row["vehicle"], row["listed_performer"], started_at, chapter
-                )
+                self.provenances[path] = provenance_in(row)
                 listed = self.listed.get(path)
                 is_as_it_was = listed and (listed.source.size, listed.source.stamp) == (row["size"], row["stamp"])
                 gone = Source(path, row["size"], row["stamp"], frame_rate=self.settings.dataset.frame_rate)
@@ -177,73 +120,33 @@ class Night:
 
     def joined_videos(self, recordings: Mapping[str, Recording]) -> list[VideoRow]:
         """Return all videos of the history's trips that a wanted recording belongs to or touches."""
-        by_camera = defaultdict(list)
-        for path in self.wanted:
-            by_camera[self.provenances[path].camera].append((self.provenances[path], recordings[path].info.duration_s))
-        trips = {row["trip"] for row in self.history.rows("video", (self.provenances[p].video for p in self.wanted))}
-        known = self._judged(["trip", "camera", "clock_s", "duration_s", "chapter_of"], by_camera)
-        for camera, own in by_camera.items() if len(known) else ():
-            rows = known.filter(pc.equal(known["camera"], camera))
-            starts_s = rows["clock_s"].fill_null(np.nan).to_numpy()
-            is_near = among(rows["chapter_of"], {each.chapter[0] for each, _ in own if each.chapter}).to_numpy()
-            if spans_s := sorted((self._clock_s(each), length_s) for each, length_s in own if each.started_at):
-                firsts_s, lasts_s = np.cumsum(spans_s, axis=1).T
-                before = np.searchsorted(firsts_s, starts_s + rows["duration_s"].to_numpy() + LONGEST_GAP_S, "right")
-                is_near = is_near | (np.maximum.accumulate([-np.inf, *lasts_s])[before] >= starts_s - LONGEST_GAP_S)
-            trips |= set(rows["trip"].filter(is_near).to_pylist())
-        return [row for row in self.history.rows("trip", trips) if row["status"] != ROAD_FACING]
+        new = [(self.provenances[path], recordings[path].info.duration_s) for path in self.wanted]
+        self.touched = touched_trips(self.history, new, self.settings.fleet.time_zone)
+        return self.history.rows("trip", self.touched)
 
     def earlier_videos(self) -> list[VideoRow]:
         """Return the videos of the trips that help to judge the wanted ones."""
-        clocks_s = defaultdict(list)
-        for provenance in self.with_drivers({path: self.provenances[path] for path in self.wanted}).values():
-            clocks_s[provenance.camera, provenance.performer].append(
-                self._clock_s(provenance) if provenance.started_at else np.inf
-            )
-        known = self._judged(["video", "trip", "camera", "performer", "clock_s"], {camera for camera, _ in clocks_s})
-        firsts = known.filter(pc.equal(known["video"], known["trip"]))
-        firsts = firsts.filter(pc.invert(among(firsts["trip"], (self.provenances[path].video for path in self.wanted))))
-        trips: set[str] = set()
-        for (camera, performer), own_s in clocks_s.items() if len(firsts) else ():
-            rows = firsts.filter(pc.and_(pc.equal(firsts["camera"], camera), among(firsts["performer"], [performer])))
-            starts_s = rows["clock_s"].fill_null(-np.inf).to_numpy()
-            order = np.argsort(starts_s, kind="stable")
-            for stop in set(np.searchsorted(starts_s[order], own_s).tolist()):
-                trips |= set(rows["trip"].take(order[max(0, stop - EARLIER_TRIPS) : stop]).to_pylist())
-        return self.history.rows("trip", trips)
+        new = self._with_drivers({path: self.provenances[path] for path in self.wanted}).values()
+        return self.history.rows("trip", earlier_trips(self.history, new, self.settings.fleet.time_zone))
 
     def placed(self, recordings: Mapping[str, Recording]) -> dict[str, Provenance]:
-        """Return the provenances of `recordings` with their drivers. A chapter starts where the one before ends."""
-        provenances = {path: self.provenances[path] for path in recordings}
-        chapters = {(each.camera, *each.chapter): path for path, each in provenances.items() if each.chapter}
-        for (camera, number, place), path in sorted(chapters.items()):
-            if (before := chapters.get((camera, number, place - 1))) and (started_at := provenances[before].started_at):
-                started_at += timedelta(seconds=recordings[before].info.duration_s)
-                provenances[path] = replace(provenances[path], started_at=started_at)
-        return self.with_drivers(provenances)
-
-    def with_drivers(self, provenances: Mapping[str, Provenance]) -> dict[str, Provenance]:
-        """A video keeps its driver when the roster no longer goes back to it."""
-        names = (each.video for each in provenances.values())
-        before = {row["video"]: row["performer"] for row in self.history.rows("video", names)}
-        drivers: Sequence[str | None] = [None] * len(provenances)
-        if self.roster:
-            clocks_s = np.array([self._clock_s(each) if each.started_at else np.nan for each in provenances.values()])
-            vehicles = pa.array([each.vehicle for each in provenances.values()], pa.string())
-            drivers = self.roster.drivers(vehicles, clocks_s).to_pylist()
-        return {
-            path: replace(each, performer=each.performer or driver or before.get(each.video))
-            for (path, each), driver in zip(provenances.items(), drivers, strict=True)
-        }
-
-    def rostered(self, history: History) -> History:
-        """Return it with the drivers that the roster names now, for old videos too."""
-        videos = history.videos
-        drivers = [self.roster.drivers(videos["vehicle"], videos["clock_s"].to_numpy())] if self.roster else []
-        performers = pc.coalesce(videos["listed_performer"], *drivers, videos["performer"])
-        return replace(
-            history, videos=videos.set_column(videos.column_names.index("performer"), "performer", performers)
+        """Return the provenances of `recordings`, with their drivers and the times of their chapters."""
+        return self._with_drivers(
+            with_chapters_timed({path: self.provenances[path] for path in recordings}, recordings)
         )
+
+    def history_with(self, found: Sequence[TripRecord], skipped: Sequence[TripRecord]) -> History:
+        """Return the history with this night's trips, and the drivers that the roster names now for old videos."""
+        history = self.history.with_changes(self.changes)
+        videos = history.videos
+        drivers = videos["performer"]
+        if self.roster:
+            drivers = self.roster.drivers(videos["vehicle"], videos["clock_s"].to_numpy(), drivers)
+        performers = pc.coalesce(videos["listed_performer"], drivers)
+        videos = videos.set_column(videos.column_names.index("performer"), "performer", performers)
+        history = replace(history, videos=videos).with_trips(skipped)
+        touched = [trip for trip in history.trips(self.touched) if trip.videos[0]["status"] != ROAD_FACING]
+        return history.with_trips(joined_to_unread(found, touched))
 
     def row(self, recording: Recording, provenance: Provenance, model: str, health: VideoHealth | None) -> VideoRow:
         """Return a video's row, but for its place in a trip. One without `health` faces the road."""
@@ -266,6 +169,21 @@ class Night:
             **(health or VideoHealth.of([])).columns(),
         }
 
+    def _with_drivers(self, provenances: Mapping[str, Provenance]) -> dict[str, Provenance]:
+        """A video keeps its driver when the roster no longer goes back to it, unless it was another vehicle's."""
+        own = provenances.values()
+        rows = self.history.rows("video", (each.video for each in own))
+        before = {(row["video"], row["vehicle"]): row["performer"] for row in rows}
+        earlier = [before.get((each.video, each.vehicle)) or before.get((each.video, None)) for each in own]
+        drivers = pa.array(earlier, pa.string())
+        if self.roster:
+            clocks_s = np.array([self._clock_s(each) if each.started_at else np.nan for each in own])
+            drivers = self.roster.drivers(pa.array([each.vehicle for each in own], pa.string()), clocks_s, drivers)
+        return {
+            path: replace(each, performer=each.performer or driver)
+            for (path, each), driver in zip(provenances.items(), drivers.to_pylist(), strict=True)
+        }
+
     def _placing(self, provenance: Provenance, recording: Recording) -> dict[str, Any]:
         return {
             "content_id": recording.content_id,
@@ -274,7 +192,7 @@ class Night:
             "width": recording.info.width,
             "height": recording.info.height,
             "vehicle": provenance.vehicle,
-            "started_at": _text(provenance.started_at),
+            "started_at": provenance.start_text,
             "clock_s": provenance.started_at and self._clock_s(provenance),
             "chapter_of": provenance.chapter and provenance.chapter[0],
         }
@@ -298,52 +216,10 @@ class Night:
             as_listed = listed.name, listed.performer, str(listed.started_at)
             return bool(row["key"] == make_key(self.key, as_listed, recording.content_id, dict(recording.keys)))
         now = self._placing(provenance, recording)
-        names = ["content_id", "basis", "camera", "vehicle", *([] if provenance.chapter else ["started_at"])]
+        is_timed_by_another = provenance.chapter and provenance.chapter[1] > 1
+        names = ["content_id", "basis", "camera", "vehicle", "width", "height"]
+        names += [] if is_timed_by_another else ["started_at"]
         return all(row[name] == now[name] for name in names)
-
-    def _is_another(self, row: VideoRow, provenance: Provenance, recording: Recording) -> bool:
-        """Whether a recorder that counts its files has come round to a name again, as after its card was wiped."""
-        listed = self.listed[recording.source.path]
-        if listed.started_at or read_name(listed.name, self.settings.fleet.pattern).started_at:
-            return False
-        if row["content_id"] == recording.content_id or not (provenance.started_at and row["clock_s"]):
-            return False
-        return bool(self._clock_s(provenance) > row["clock_s"] + row["duration_s"])
-
-    def _has_moved(self, row: VideoRow, provenance: Provenance, recording: Recording) -> bool:
-        """Whether a video of the same name that lay elsewhere is this one."""
-        if row["path"] in self.listed:
-            return False
-        if (
-            row["vehicle"] == provenance.vehicle
-            and provenance.started_at
-            and row["started_at"] == _text(provenance.started_at)
-        ):
-            return True
-        is_elsewhere = row["vehicle"] != provenance.vehicle and row["path"] and storage.exists(row["path"])
-        return row["content_id"] in (None, recording.content_id) and not is_elsewhere
-
-    def _provenance(self, listed: Listed, recording: Recording) -> Provenance:
-        fleet, created_at = self.settings.fleet, recording.info.created_at
-        name = read_name(listed.name, fleet.pattern)
-        if name.started_at and not name.vehicle and "/" not in listed.name:  # The input is one vehicle's folder.
-            vehicle = read_name("/" + listed.source.path.removeprefix(storage.S3_PREFIX).lstrip("/")).vehicle
-            name = replace(name, vehicle=vehicle, camera=posixpath.join(vehicle or "", name.camera))
-        started_at = (
-            listed.started_at or name.started_at or (datetime.fromisoformat(created_at) if created_at else None)
-        )
-        if started_at and fleet.time_zone:
-            zone = ZoneInfo(fleet.time_zone)
-            started_at = started_at.astimezone(zone) if started_at.tzinfo else started_at.replace(tzinfo=zone)
-        vehicle, is_from_metadata = listed.vehicle or name.vehicle, not (listed.started_at or name.started_at)
-        return Provenance(
-            listed.name, name.camera, vehicle, listed.performer, started_at, name.chapter, is_from_metadata
-        )
-
-    def _judged(self, columns: list[str], cameras: Collection[str]) -> pa.Table:
-        videos = self.history.videos
-        is_own = pc.and_(among(videos["camera"], cameras), pc.not_equal(videos["status"], ROAD_FACING))
-        return videos.select(columns).filter(is_own)
 
     def _clock_s(self, provenance: Provenance) -> float:
         assert provenance.started_at
@@ -354,7 +230,3 @@ class Night:
 
     def _seen(self, listed: Listed) -> str:
         return self._seen_key(self._basis_of(listed.source.path), listed.performer, listed.started_at, listed.vehicle)
-
-
-def _text(moment: datetime | None) -> str | None:
-    return moment.isoformat(" ") if moment else None

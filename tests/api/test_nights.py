@@ -2,14 +2,17 @@
 
 import csv
 import shutil
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pytest
 
 import ddray
+from ddray import storage
 from ddray.demo.dataset import draw_frames, write_recording
+from ddray.errors import InputError
 from tests.manifests import write_manifest
+from tests.minio import running_minio
 from tests.roads import road_frames
 from tests.saved_formats import CONFIG, MODELS
 from tests.videos import make_video
@@ -88,11 +91,43 @@ def test_footage_that_grows_and_goes_and_is_scored_again_without_it(in_this_proc
     assert {row["model"] for row in rows} == {rescored.info.model_name} != {kept.info.model_name}
 
 
+def test_an_event_counts_once_though_part_of_its_trip_cannot_be_read_again(in_this_process, frames, tmp_path):
+    vans, out, options = tmp_path / "vans", tmp_path / "events", {"store": tmp_path / "store"}
+    write_cut(tmp_path / "card", frames, [5, 12], repeats_s=1)
+    (vans / "van-1").mkdir(parents=True)
+    for start_s in (0, 5):
+        shutil.copy(tmp_path / "card" / name_at(start_s), vans / "van-1")
+    ddray.detect(MODEL, vans, out, **options)
+    (vans / name_at(0)).unlink()
+    options["config"] = {"fleet": {"time_zone": "Europe/Berlin"}}  # Only the file that is left gets it.
+    assert ddray.detect(MODEL, vans, out, **options).trips["events"].to_pylist() == [2]
+
+    shutil.rmtree(tmp_path / "store")
+    (vans / name_at(5)).unlink()
+    shutil.copy(tmp_path / "card" / name_at(12), vans / "van-1")
+    night = ddray.detect(MODEL, vans, out, **options)
+    ends_s = accumulate(seconds for _, seconds in DRIVE)
+    assert in_trip(night) == [(it[0], pytest.approx(end_s, abs=0.6)) for it, end_s in zip(DRIVE, ends_s, strict=True)]
+
+
+def test_a_prefix_whose_files_have_all_expired_is_an_empty_input(in_this_process, frames, tmp_path):
+    with running_minio(tmp_path) as server:
+        vans = f"{server.new_bucket()}/vans"
+        make_video(tmp_path / "a.mp4", frames[:5], FPS)
+        storage.write_bytes(f"{vans}/a.mp4", (tmp_path / "a.mp4").read_bytes())
+        before = ddray.detect(MODEL, vans, tmp_path / "events").events
+        storage.remove(f"{vans}/a.mp4")
+        assert ddray.detect(MODEL, vans, tmp_path / "events").events == before
+        with pytest.raises(InputError, match="does not exist"):
+            ddray.detect(MODEL, f"{vans}s", tmp_path / "events")
+
+
 def test_features_can_be_turned_off_and_those_of_extract_spare_the_decoding(in_this_process, tmp_path):
     write_recording(str(tmp_path / "a.mp4"), 1, [("phone", 2)], FPS)
     config = {"fleet": {"keep_features": False}}
     plain = ddray.detect(MODEL, tmp_path / "a.mp4", tmp_path / "1", store=tmp_path / "off", config=config)
-    assert not list(tmp_path.glob("off/kept/*/*"))
+    ddray.detect(MODELS / "phog-rf", tmp_path / "a.mp4", tmp_path / "3", store=tmp_path / "off", config=config)
+    assert {path.parent.parent.name for path in tmp_path.glob("off/*/*/*.parquet")} == {"windows", "cabins"}
     ddray.extract(tmp_path / "a.mp4", store=tmp_path / "on", config=CONFIG)
     in_this_process.clear()
     assert ddray.detect(MODEL, tmp_path / "a.mp4", tmp_path / "2", store=tmp_path / "on").events == plain.events
@@ -104,8 +139,8 @@ def test_a_manifest_hides_nothing_and_a_roster_names_old_trips_too(in_this_proce
     make_video(vans / listed, frames[:10], FPS)
     write_manifest(vans / "manifest.csv", [{"path": listed, "performer": "Ann"}])
     ddray.detect(MODEL, vans, out)
-    (vans / "van-2").mkdir()
-    (vans / listed).rename(vans / new)
+    (vans / listed).unlink()
+    make_video(vans / new, frames[1:11], FPS)
     night = ddray.detect(MODEL, vans, out)
     assert (night.failures, night.news.added) == ([], [new])
     assert any("Not listed" in note and new in note for note in night.info.notes)
@@ -115,6 +150,18 @@ def test_a_manifest_hides_nothing_and_a_roster_names_old_trips_too(in_this_proce
     assert ddray.detect(MODEL, vans, out).events["performer"].to_pylist() == ["Ann", "Bo"]
     (vans / "roster.csv").write_text("vehicle,from,to,driver\nvan-2,2024-04-01,,Di\n")
     assert ddray.detect(MODEL, vans, out).events["performer"].to_pylist() == ["Ann", "Bo"]
+    (vans / "roster.csv").write_text("vehicle,from,to,driver\nvan-2,2024-02-01,2024-02-29,Bo\n")
+    assert ddray.detect(MODEL, vans, out).events["performer"].to_pylist() == ["Ann", None]
+
+
+def test_a_file_that_was_in_the_wrong_vans_folder_counts_once_and_loses_that_driver(in_this_process, frames, tmp_path):
+    vans, out = tmp_path / "vans", tmp_path / "events"
+    make_video(vans / name_at(0), frames[:10], FPS)
+    (vans / "roster.csv").write_text("vehicle,from,to,driver\nvan-1,,,Ann\n")
+    assert ddray.detect(MODEL, vans, out).performers["performer"].to_pylist() == ["Ann"]
+    (vans / "van-1").rename(vans / "van-2")
+    trips = ddray.detect(MODEL, vans, out).trips
+    assert trips.select(["vehicle", "performer"]).to_pylist() == [{"vehicle": "van-2", "performer": None}]
 
 
 def test_a_moved_or_copied_file_counts_once_and_a_namesake_replaces_nothing(in_this_process, frames, tmp_path):
@@ -155,6 +202,25 @@ def test_a_recorder_that_uses_a_name_again_replaces_nothing(in_this_process, fra
     assert [start[:10] for start in night.trips["started_at"].to_pylist()] == ["2024-03-01", "2024-03-02"]
 
 
+def test_chapters_that_arrive_in_any_order_move_and_share_their_number(in_this_process, frames, tmp_path):
+    def starts(**options):
+        videos = ddray.detect(MODEL, van, tmp_path / "events", **options).videos.sort_by("started_at")
+        assert videos["trip"].value_counts().field("counts").to_pylist() == [2] * (len(videos) // 2)
+        return [start[5:19] for start in videos["started_at"].to_pylist()]
+
+    van = tmp_path / "van"
+    for month, place in ((3, 2), (3, 1), (4, 1), (4, 2)):
+        part = frames[2 * month + place :][:5]
+        write_stamped(van / f"2024-0{month}-01/GX0{place}0001.MP4", part, f"2024-0{month}-01T08:00:00Z")
+        if (month, place) == (3, 2):
+            ddray.detect(MODEL, van, tmp_path / "events")
+    expected = ["03-01 08:00:00", "03-01 08:00:01", "04-01 08:00:00", "04-01 08:00:01"]
+    assert starts() == expected
+    (van / "2024-03-01").rename(van / "DCIM")
+    assert starts() == expected
+    assert starts(config={"fleet": {"time_zone": "Asia/Tokyo"}}) == [it.replace(" 08", " 17") for it in expected]
+
+
 def test_a_road_facing_camera_is_skipped_with_a_note(in_this_process, frames, tmp_path):
     road = name_at(0).replace("NI", "NF")
     make_video(tmp_path / "vans" / name_at(0), frames[:10], FPS)
@@ -167,9 +233,10 @@ def test_a_road_facing_camera_is_skipped_with_a_note(in_this_process, frames, tm
     assert len(ddray.detect(MODEL, tmp_path / "vans", tmp_path / "events", config=config).videos) == 2
 
 
-def test_jobs_on_each_vans_own_folder_share_a_history(in_this_process, frames, tmp_path):
+@pytest.mark.parametrize("below", ["", "/DCIM/Movie"])
+def test_jobs_on_each_vans_own_folder_share_a_history(in_this_process, frames, tmp_path, below):
     for van in ("van-1", "van-2"):
-        make_video(tmp_path / name_at(0, van), frames[:10], FPS)
+        make_video(tmp_path / name_at(0, van + below), frames[:10], FPS)
     for folder in ("van-1", "van-2", "van-1"):
         night = ddray.detect(MODEL, tmp_path / folder, tmp_path / "events")
     assert sorted(night.trips["vehicle"].to_pylist()) == ["van-1", "van-2"]
