@@ -7,6 +7,7 @@ first picture of the next, after the reviewer has watched for a while.
 """
 
 import argparse
+import os
 import random
 import subprocess
 import sys
@@ -42,7 +43,7 @@ new MutationObserver((_, observer) => {
     requestAnimationFrame(() => setTimeout(() => (window.painted = performance.now())));
 }).observe(document, { childList: true, subtree: true });
 addEventListener("keydown", (event) => Object.assign(window, { pressed: event.timeStamp, pictured: null }), true);
-addEventListener("loadeddata", (event) => event.target.requestVideoFrameCallback((now) => (pictured = now)), true);
+addEventListener("playing", (event) => event.target.requestVideoFrameCallback((now) => (pictured = now)), true);
 """
 
 
@@ -101,6 +102,7 @@ def main() -> None:
     print(f"CPU: {machine()}.")
     with scratch_home() as folder:
         times_s = measure(write_history(folder, (arguments.height * 16 // 9, arguments.height)), arguments.watch)
+    print(f"Load average: {os.getloadavg()[0]:.1f}.")
     print_header([f"With {EVENTS:,} events", "Wall, s"])
     for name, value in times_s.items():
         print_line([name, f"{value:.2f}"])

@@ -29,9 +29,9 @@ from ddray.detection.history import History
 from ddray.detection.label_files import LEAST_LABEL_S, alone, clip_file, labelled_clips
 from ddray.detection.labels import plain_name, sounds_normal
 from ddray.detection.ledger import existing_history, latest
-from ddray.errors import DdrayError, InputError
-from ddray.review.moments import Moments
-from ddray.review.playback import AROUND_S, LONGEST_S, Children, Player, shown_around
+from ddray.errors import DdrayError, FootageGoneError, InputError
+from ddray.review.moments import Moment, Moments
+from ddray.review.playback import AROUND_S, LONGEST_S, Children, Playable, Player, kept_clip, shown_around
 from ddray.review.queues import Filters, Queues, Ranked
 from ddray.storage.paths import without_credentials
 from ddray.wording import printable
@@ -68,6 +68,7 @@ class Desk:
         self._shown: tuple[int, int] | None = None
         self._changes = 0
         self._follower = threading.Thread(target=self._follow, daemon=True)
+        self._first = self.queues().events(Filters())["items"][:1]  # This ranks them before the page asks.
 
     def start(self) -> None:
         """Cut the first clip before it is asked for, and finish what a killed review left undone."""
@@ -97,6 +98,15 @@ class Desk:
                 self._queues = Queues(self._queues.ranked, decisions)
             return self._queues
 
+    def clip(self, video: str, start_s: float, end_s: float) -> Playable:
+        """Where the footage has expired, a label's clip of the moment in the middle stands in."""
+        try:
+            return self.player.clip(self.history(), video, start_s, end_s)
+        except FootageGoneError:
+            if kept := self._kept_clip(self.queues(), video, start_s + AROUND_S, end_s - AROUND_S):
+                return kept
+            raise
+
     def decide(self, answer: Answer) -> dict[str, Any]:
         """Return when the decision, its clip and its row in labels.csv are saved, or say why it has no clip."""
         queues = self.queues()
@@ -105,7 +115,7 @@ class Desk:
         self._changes += 1
         no_clip = None
         try:
-            self._keep_clip(queues.history, decision, answer.video, shift_s)
+            self._keep_clip(queues, decision, answer.video, shift_s)
         except (DdrayError, OSError) as error:  # The next start tries again.
             no_clip = without_credentials(str(error))
         update_labels(self.folder, self.history())
@@ -117,12 +127,17 @@ class Desk:
         self._changes += 1
         update_labels(self.folder, self.history())
 
-    def _keep_clip(self, history: History, decision: Decision, video: str, shift_s: float) -> None:
+    def _keep_clip(self, queues: Queues, decision: Decision, video: str, shift_s: float) -> None:
         """`shift_s` turns the decision's times into those of `video`, under which the page played it."""
         if not decision.is_label:
             return
-        start_s, end_s = decision.start_s + shift_s, decision.end_s + shift_s
-        clip = self.player.clip_holding(history, video, start_s, end_s)
+        history, start_s, end_s = queues.history, decision.start_s + shift_s, decision.end_s + shift_s
+        try:
+            clip = self.player.clip_holding(history, video, start_s, end_s)
+        except FootageGoneError:
+            if not (kept := self._kept_clip(queues, video, start_s, end_s)):
+                raise
+            clip = kept
         if not set(clip.videos) <= set(decision.videos):  # Erasing such a video would not find this clip.
             clip = self.player.clip(history, video, *shown_around(start_s, end_s))
         if start_s < clip.start_s - LEAST_LABEL_S or clip.end_s - start_s < LEAST_LABEL_S:
@@ -133,11 +148,17 @@ class Desk:
             storage.write_bytes(storage.join(self.folder, SYNTHETIC_MARKER), b"")
         storage.create(clip_file(self.folder, decision.id, *span_s, clip.driver_region), clip.content)
 
+    def _kept_clip(self, queues: Queues, video: str, start_s: float, end_s: float) -> Playable | None:
+        (item,) = queues.items([Moment(video, start_s, end_s, "")])
+        if not (decided := item["decision"]) or not (clip := labelled_clips(self.folder).get(decided["id"])):
+            return None
+        (videos,) = (each.videos for each in queues.decisions if each.id == decided["id"])
+        return kept_clip(clip, decided["start_s"], videos)
+
     def _cut_first_clip(self) -> None:
-        queues = self.queues()
-        for item in queues.events(Filters())["items"][:1]:
+        for item in self._first:
             with suppress(DdrayError, OSError):  # The page says so when it asks.
-                self.player.clip(queues.history, item["video"], *shown_around(item["start_s"], item["end_s"]))
+                self.player.clip(self.history(), item["video"], *shown_around(item["start_s"], item["end_s"]))
 
     def _keep_missing_clips(self) -> None:
         queues, clips = self.queues(), labelled_clips(self.folder)
@@ -145,7 +166,7 @@ class Desk:
         for decision in reversed(queues.decisions):
             if decision.id not in clips and not self._closing.is_set():
                 with suppress(InputError):
-                    self._keep_clip(queues.history, decision, decision.video, 0)
+                    self._keep_clip(queues, decision, decision.video, 0)
                     update_labels(self.folder, self.history())
 
     def _follow(self) -> None:

@@ -15,16 +15,19 @@ from typing import Any
 import numpy as np
 
 from ddray import storage
+from ddray.datasets.recordings import video_source
 from ddray.detection.checks import MIRRORED
 from ddray.detection.clips import Part, Stretch, cut, stretches_of
 from ddray.detection.history import History
 from ddray.detection.kept import read_kept
+from ddray.detection.label_files import LabelledClip
 from ddray.errors import FootageGoneError, InputError
 from ddray.extractors.pose import Pose
 from ddray.runtime.isolation import Isolated, deadline, start_early
 from ddray.runtime.stage import pack
-from ddray.settings import Region
+from ddray.settings import Region, Settings
 from ddray.store.store import Store
+from ddray.video.probe import probe
 from ddray.video.source import CHUNK_S
 
 AROUND_S = 3.0
@@ -127,6 +130,13 @@ class Player:
             for key, future in reversed(list(self._clips.items())):
                 if future.done() and (size := size + len(future.result().content)) > MOST_CACHED_BYTES:
                     del self._clips[key]
+
+
+def kept_clip(clip: LabelledClip, moment_start_s: float, videos: tuple[str, ...]) -> Playable:
+    """Return a label's own clip, in the time in which its moment starts at `moment_start_s`."""
+    start_s, camera = moment_start_s - clip.start_s, Settings().camera_for(clip.path)
+    end_s = start_s + probe(video_source(storage.file_info(clip.path)), camera).duration_s
+    return Playable(storage.read_bytes(clip.path), round(start_s, 6), round(end_s, 6), videos, camera.driver_region)
 
 
 def skeletons(history: History, video: str, start_s: float, end_s: float) -> list[tuple[float, list[list[float]]]]:

@@ -68,7 +68,7 @@ def review_app(desk: Desk, token: str) -> Starlette:
         facts = {
             "normal": info.normal,
             "unjudged": [UNCERTAIN, NO_DRIVER],
-            "labels": storage.join(desk.folder, LABELS_FILE),
+            "labels": storage.join(desk.folder, LABELS_FILE).removeprefix(f"{Path.cwd()}/"),
             "around_s": AROUND_S,
             "longest_s": LONGEST_S,
             "limbs": [(joint, parent, Joint(joint).name.partition("_")[0]) for joint, parent in PARENTS.items()],
@@ -96,7 +96,7 @@ def review_app(desk: Desk, token: str) -> Starlette:
         return listed(lambda: desk.moments.like(Moment(asked.video, asked.start_s, asked.end_s, ""), TILES))
 
     def clip(asked: _OfClip) -> Response:
-        playable = desk.player.clip(desk.history(), asked.video, asked.start_s, asked.end_s)
+        playable = desk.clip(asked.video, asked.start_s, asked.end_s)
         span = {"X-Span": json.dumps([playable.start_s, playable.end_s])}
         return Response(playable.content, media_type="video/mp4", headers=span)
 

@@ -135,12 +135,19 @@ def test_labels_show_their_moments_after_the_footage_has_expired(tmp_path, no_cl
     assert {row["performer"]: row["texting_events"] for row in rows(folder, "performers")}["Ann"] == "0"
 
 
-def test_a_label_keeps_the_driver_region_of_its_own_van(tmp_path):
+def test_a_label_keeps_its_vans_driver_region_and_is_corrected_after_its_footage_has_expired(tmp_path):
     cameras = {"camera": {"driver_region": (0, 0, 0.4, 1)}, "cameras": [{"files": "vans/c.mp4", "mirror": True}]}
     folder = write_detection(tmp_path, extraction=cameras)
     with ddray.open_review(folder, browser=False) as review:
         Client(review.address).decide("c.mp4", 6, 12, "phone")
+    watched = storage.read_bytes(f"{folder}/{rows(folder)[0]['path']}")
+    shutil.rmtree(tmp_path / "vans")
+    with ddray.open_review(folder, browser=False) as review:
+        client = Client(review.address)
+        assert client.send("/api/clip", video="c.mp4", start_s=3, end_s=15) == (200, watched)
+        assert client.decide("c.mp4", 7, 13, "eating")["no_clip"] is None
     (row,) = rows(folder)
+    assert (row["action"], row["start_s"], row["end_s"], row["found_action"]) == ("eating", "4", "10", "phone")
     for settings in (make_settings(cameras), make_settings()):
         assert settings.camera_for(f"{folder}/{row['path']}") == Camera(driver_region=(0.6, 0, 1, 1))
 

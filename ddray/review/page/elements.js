@@ -31,6 +31,8 @@ export const nameOf = (action) => (action === facts.normal ? "normal driving" : 
 export const actionTag = (action) => coloured(element("bdi", { className: "action" }, nameOf(action)), action);
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** No model is certain, so it is never rounded up to that. */
+export const sureness = (confidence) => percent(Math.min(confidence, 0.99));
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 export const whoOf = (item) => joined(item.driver, item.vehicle) || item.video;
 export const whenOf = (item) => item.started_at?.slice(0, 19) ?? `at ${elapsed(item.start_s)}`;

@@ -6,9 +6,12 @@ import { $, say } from "./elements.js";
 const SIDES = { RIGHT: "#e69f00", LEFT: "#56b4e9" };
 const SURE = 0.5;
 const NEAR_S = 0.6;
-const video = $("#screen video");
 const canvas = $("#screen canvas");
 
+let video = $("#screen video");
+/** It is not on the page, and holds the first picture of the clip that comes next. */
+let spare = Object.assign(video.cloneNode(), { muted: true, preload: "auto" });
+let prepared = null;
 let view = null;
 let clip = null;
 let poses = [];
@@ -28,6 +31,16 @@ export function setSource(player, content) {
   }
 }
 
+export async function prepare(wanted, from_s) {
+  const playing = view;
+  const loaded = await clipOf(wanted);
+  if (view !== playing || prepared === loaded) return;
+  setSource(spare, (prepared = loaded).content);
+  spare.currentTime = placeIn(loaded, from_s);
+}
+
+const placeIn = (loaded, time_s) => Math.max(0, Math.min(time_s, loaded.end_s - 0.1) - loaded.start_s);
+
 /** Resolves when the clip plays, or is known not to. */
 export async function play(wanted, from_s) {
   [view, clip, poses] = [wanted, null, []];
@@ -39,19 +52,22 @@ export async function play(wanted, from_s) {
     const loaded = await clipOf(wanted);
     if (view !== wanted) return;
     clip = loaded;
-    setSource(video, clip.content);
-    seek(from_s);
+    if (clip === prepared && !spare.error) {
+      video.replaceWith(spare);
+      [video, spare, prepared] = [spare, video, null];
+    } else setSource(video, clip.content);
+    if (Math.abs(video.currentTime - placeIn(clip, from_s)) > 0.01) seek(from_s);
     curtain(null);
     video.play().catch(() => {}); // The next clip has taken its place, or the browser waits for a click.
   } catch (error) {
     if (view !== wanted) return;
-    const advice = error.isGone ? " A decision still counts in the rankings, but gives no label." : "";
+    const advice = error.isGone ? "\n\nA decision still counts in the rankings, but gives no label." : "";
     curtain(error.isGone ? "gone" : "failed", (error.isGone ? "" : "The clip cannot be played: ") + error.message + advice);
   }
 }
 
 export function seek(time_s) {
-  if (clip) video.currentTime = Math.max(0, Math.min(time_s, clip.end_s - 0.1) - clip.start_s);
+  if (clip) video.currentTime = placeIn(clip, time_s);
 }
 
 export function togglePause() {
@@ -102,7 +118,9 @@ export function drawSkeleton() {
   }
 }
 
-video.onclick = togglePause;
-video.onplay = video.onpause = () => ($("#pause").textContent = video.paused ? "Play" : "Pause");
-video.onerror = () => clip && curtain("failed", "This browser cannot play H.264 video.");
+for (const each of [video, spare]) {
+  each.onclick = togglePause;
+  each.onplay = each.onpause = () => ($("#pause").textContent = video.paused ? "Play" : "Pause");
+  each.onerror = () => clip && each === video && curtain("failed", "This browser cannot play H.264 video.");
+}
 $("#curtain button").onclick = () => play(view, view.start_s);

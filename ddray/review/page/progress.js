@@ -56,10 +56,10 @@ function precision({ action, reviewed, right }) {
 
 function labels({ action, examples, drivers }, wanted) {
   const lacks = [
-    examples < wanted.examples && `${wanted.examples - examples} more`,
-    drivers < wanted.drivers && counted(wanted.drivers - drivers, "more driver"),
+    examples < wanted.examples && counted(wanted.examples - examples, "label"),
+    drivers < wanted.drivers && counted(wanted.drivers - drivers, "driver"),
   ].filter(Boolean);
-  const remark = lacks.length ? `needs ${lacks.join(", and ")}` : `from ${counted(drivers, "driver")}`;
+  const remark = lacks.length ? `lacks ${lacks.join(" and ")}` : `from ${counted(drivers, "driver")}`;
   return entry(action, examples.toLocaleString("en"), remark, lacks.length && examples ? "lacking" : "");
 }
 

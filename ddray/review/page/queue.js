@@ -71,15 +71,17 @@ function leave(text) {
 export async function select(next) {
   if (!list.items[next]) {
     const left = list.items.filter(isOpen).length;
-    const end = `That was the last. ${left && list.kind !== "decided" ? `You skipped ${left}.` : ""}`;
+    const onward = list.kind === "events" ? "“Worth labelling” has the other moments that a model needs." : "";
+    const end = `That was the last. ${left && list.kind !== "decided" ? `You skipped ${left}.` : onward}`;
     return leave(list.items.length ? end : KINDS[list.kind].empty());
   }
   const own = list;
   await open(own.items[(place = next)]);
   if (own === list && own.after && next + 2 * AHEAD > own.items.length) loadMore();
-  for (const item of own.items.slice(next + 1, next + 1 + AHEAD)) {
+  for (const [at, item] of own.items.slice(next + 1, next + 1 + AHEAD).entries()) {
     if (own !== list || place !== next) return;
-    await clipOf(viewOf(item.video, item.decision ?? item)).catch(() => {}); // It is reported when its turn comes.
+    const loading = at ? clipOf(viewOf(item.video, item.decision ?? item)) : stage.prepare(item);
+    await loading.catch(() => {}); // It is reported when its turn comes.
   }
 }
 
@@ -136,7 +138,7 @@ export function draw() {
 
 function row(item, at) {
   const action = item.action || item.decision?.action;
-  const figures = words.joined(words.lengthOf(item), item.confidence != null && words.percent(item.confidence));
+  const figures = words.joined(words.lengthOf(item), item.confidence != null && words.sureness(item.confidence));
   const button = element(
     "button",
     { ariaCurrent: item === stage.item, tabIndex: at === Math.min(place, list.items.length - 1) ? 0 : -1 },

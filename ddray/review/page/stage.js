@@ -27,6 +27,12 @@ export function show(next) {
   return player.play(viewOf(item.video, span), start_s - LEAD_IN_S);
 }
 
+/** Make the moment that is likely to come next ready to play. */
+export function prepare(next) {
+  const own = next.decision ?? next;
+  return player.prepare(viewOf(next.video, own), own.start_s - LEAD_IN_S);
+}
+
 export async function loadTrip() {
   const video = item?.video;
   const loaded = video && (await get("timeline", { video }).catch(() => null)); // The screen says what is wrong.
@@ -39,7 +45,7 @@ export function draw() {
   if (!item) return;
   const { action, confidence, decision } = item;
   const title = action ? words.actionTag(action) : decision ? "Decided" : "What happens here?";
-  const sureness = confidence != null && element("small", {}, `${words.percent(confidence)} sure`);
+  const sureness = confidence != null && element("small", {}, `${words.sureness(confidence)} sure`);
   $("#heading h2").replaceChildren(...[title, sureness].filter(Boolean));
   const removal = decision && !item.saving && element("button", { title: "Delete" }, "Remove");
   if (removal) removal.dataset.key = "Delete";
