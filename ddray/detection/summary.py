@@ -72,9 +72,10 @@ def totals(videos: pa.Table, by: Sequence[str], distractions: Iterable[str], **o
         figures |= {f"{action}_events": "sum", f"{action}_longest_s": "max"}
     figures["weighted_events"] = "sum"
     wanted = [("video", "count"), *figures.items(), *others.values()]
-    groups = (
-        videos.group_by(list(by), use_threads=False).aggregate(wanted).sort_by([(name, "ascending") for name in by])
-    )
+    # Columns go by number here, since Arrow takes a name that starts with a dot for a path.
+    numbered = pa.table({name: videos[name] for name in by} | {str(n): videos[it[0]] for n, it in enumerate(wanted)})
+    groups = numbered.group_by(list(by), use_threads=False).aggregate([(str(n), it[1]) for n, it in enumerate(wanted)])
+    groups = groups.rename_columns([*by, *map("_".join, wanted)]).sort_by([(name, "ascending") for name in by])
     columns = _finished({name: groups[f"{name}_{how}"].to_numpy() for name, how in figures.items()})
     judged_h = (columns["normal_s"].to_numpy() + columns["distracted_s"].to_numpy()) / 3600
     columns["judged_h"] = pa.array(judged_h.round(4))

@@ -19,6 +19,7 @@ from ddray.detection.events import Event
 from ddray.detection.folder import Detection, revise, save, show_decisions
 from ddray.detection.label_files import clip_file
 from ddray.detection.ledger import latest, next_generation, open_history
+from ddray.report.timeline_page import timeline_page
 from ddray.settings import Camera, make_settings
 from tests.detection.histories import history_of, trip_of
 from tests.review.reviews import rows
@@ -87,6 +88,12 @@ def test_relabelled_moved_and_marked_events_count_as_decided(folder):
     row = ann(folder)
     assert (row["texting_events"], row["smoking_events"], row["phone_events"]) == (0, 1, 2)
     assert (row["distracted_s"], row["phone_longest_s"]) == (26, 12)
+
+
+@pytest.mark.parametrize("action", [".smoking", "[0]", 'a,b"c', "=1+1", "</script>"])
+def test_no_name_of_an_action_stops_the_next_run(folder, action):
+    decide(folder, "a", 10, 20, action)
+    assert revise(folder, timeline_page).performers[f"{action}_events"].to_pylist() == [1]
 
 
 def test_the_latest_decision_stands_until_it_is_undone(folder):
