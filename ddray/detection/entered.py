@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import batched
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from ddray.arrays import BoolArray, FloatArray, IntArray
 from ddray.datasets.table import plain, text_rows
+from ddray.datasets.times import parse_seconds
 from ddray.detection.history import History
 from ddray.detection.summary import events_table
 from ddray.errors import InputError
@@ -158,19 +160,21 @@ def _numbered(headings: Sequence[str]) -> list[str]:
 
 
 def _places(names: Sequence[str], column: pa.ChunkedArray) -> IntArray:
-    """Return the row of each name, or -1. Spreadsheets drop the zeros before a driver's number."""
+    """Return the row of each name, or -1. Spreadsheets drop a driver's leading zeros, and may recompose accents."""
     given = pa.array([name.strip() for name in names], pa.string())
     exact = pc.index_in(given, column.combine_chunks())
     if exact.null_count:
-        exact = pc.coalesce(exact, pc.index_in(given, pc.utf8_ltrim(column, "0").combine_chunks()))
+        loose, known = (pc.utf8_normalize(pc.utf8_ltrim(each, "0"), "NFKD") for each in (given, column))
+        exact = pc.coalesce(exact, pc.index_in(loose, known.combine_chunks()))
     return np.array(exact.fill_null(-1), np.int64)
 
 
 def _numbers(cells: Sequence[str]) -> np.ndarray:
     def number(cell: str) -> float:
-        try:
-            return float(cell.replace(",", "."))
-        except ValueError:
-            return np.nan
+        with suppress(ValueError):
+            return float(cell)
+        with suppress(InputError):
+            return parse_seconds(cell.strip(), marks=".,")
+        return np.nan
 
     return np.array(list(map(number, cells)))

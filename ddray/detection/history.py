@@ -2,11 +2,12 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import accumulate, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -137,12 +138,17 @@ class TripRecord:
 
     def without(self, videos: Collection[str]) -> Iterator[TripRecord]:
         """Yield the unbroken runs of its other videos, each as a trip."""
+        return (
+            part for part in self.parts(lambda row: row["video"] in videos) if part.videos[0]["video"] not in videos
+        )
+
+    def parts(self, key: Callable[[VideoRow], object]) -> Iterator[TripRecord]:
+        """Yield each run of videos that have the same `key` as a trip."""
         edges_s = self.edges_s
-        for is_left, run in groupby(enumerate(self.videos), key=lambda pair: pair[1]["video"] not in videos):
-            if is_left:
-                places, rows = zip(*run, strict=True)
-                start_s, end_s = edges_s[places[0]], edges_s[places[-1] + 1]
-                yield TripRecord(list(rows), within(self.events, start_s, end_s, -start_s))
+        for _, run in groupby(enumerate(self.videos), key=lambda pair: key(pair[1])):
+            places, rows = zip(*run, strict=True)
+            start_s, end_s = edges_s[places[0]], edges_s[places[-1] + 1]
+            yield TripRecord(list(rows), within(self.events, start_s, end_s, -start_s))
 
     def video_rows(self) -> Iterator[VideoRow]:
         for row, edge_s in zip(self.videos, self.edges_s, strict=False):
@@ -214,6 +220,12 @@ class History:
         """Return it with other values in some columns of the named videos."""
         rows = [row | dict(changes[row["video"]]) for row in self.rows("video", changes)]
         return replace(self, videos=_exchanged(self.videos, changes, rows, ["video"]))
+
+    def with_one_driver_a_trip(self) -> History:
+        """Return it with each trip cut where its driver changes."""
+        counts = self.videos.group_by("trip").aggregate([("performer", "count_distinct", pc.CountOptions("all"))])
+        shared = counts["trip"].filter(pc.greater(counts["performer_count_distinct"], 1)).to_pylist()
+        return self.with_trips([part for trip in self.trips(shared) for part in trip.parts(itemgetter("performer"))])
 
     def is_from_earlier_model(self, key: str) -> pa.ChunkedArray:
         """For each video, whether another model or setting than `key` found its events, wherever its folder lay."""

@@ -146,7 +146,8 @@ class Night:
         videos = videos.set_column(videos.column_names.index("performer"), "performer", performers)
         history = replace(history, videos=videos).with_trips(skipped)
         touched = [trip for trip in history.trips(self.touched) if trip.videos[0]["status"] != ROAD_FACING]
-        return history.with_trips(joined_to_unread(found, touched))
+        history = history.with_trips(joined_to_unread(found, touched))
+        return history if performers.equals(self.history.videos["performer"]) else history.with_one_driver_a_trip()
 
     def row(self, recording: Recording, provenance: Provenance, model: str, health: VideoHealth | None) -> VideoRow:
         """Return a video's row, but for its place in a trip. One without `health` faces the road."""

@@ -154,6 +154,16 @@ def test_a_manifest_hides_nothing_and_a_roster_names_old_trips_too(in_this_proce
     assert ddray.detect(MODEL, vans, out).events["performer"].to_pylist() == ["Ann", None]
 
 
+def test_a_later_roster_cuts_a_trip_where_its_driver_changes(in_this_process, frames, tmp_path):
+    vans, out = tmp_path / "vans", tmp_path / "events"
+    write_cut(vans, frames[:10], [1])
+    assert len(ddray.detect(MODEL, vans, out).trips) == 1
+    shutil.rmtree(vans / "van-1")
+    change = "2024-03-01 08:15:01"
+    (vans / "roster.csv").write_text(f"vehicle,from,to,driver\nvan-1,,{change},Ann\nvan-1,{change},,Bo\n")
+    assert ddray.detect(MODEL, vans, out).trips["performer"].to_pylist() == ["Ann", "Bo"]
+
+
 def test_a_file_that_was_in_the_wrong_vans_folder_counts_once_and_loses_that_driver(in_this_process, frames, tmp_path):
     vans, out = tmp_path / "vans", tmp_path / "events"
     make_video(vans / name_at(0), frames[:10], FPS)

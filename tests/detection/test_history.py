@@ -178,6 +178,14 @@ def test_entries_in_ddrays_own_columns_stay_and_its_own_changes_are_not_taken_fo
         assert {row.get("performer") for row in rows_in(events)} == {driver}
 
 
+def test_an_entry_is_found_again_though_a_spreadsheet_has_respelt_its_row(tmp_path):
+    saved(tmp_path, [trip_of("é", events_of(("safe", 1200.5), ("phone", 3)))])
+    respelt = {"video": "e\u0301", "end_s": "1,200.50", "seen": "yes"}
+    type_into(tmp_path / "events.csv", lambda row: respelt if row["action"] == "safe" else {})
+    add(tmp_path)
+    assert [row["seen"] for row in rows_in(tmp_path / "events.csv")] == ["yes", ""]
+
+
 def test_an_entry_stays_with_its_trip_whatever_that_gains_or_loses(tmp_path):
     whole = trip_of("a", events_of(("safe", 8), ("phone", 22)), files=3)
     saved(tmp_path, [*whole.without(["a"]), trip_of("b", events_of(("eat", 30)))])
