@@ -122,6 +122,12 @@ def _has_expired(input: PathLike, out: PathLike) -> bool:
     return info is not None and info.input == path and not path.lower().endswith(TABLE_EXTENSIONS)
 
 
+def _outlives_footage(history: History) -> bool:
+    """Format 1 did not say where its videos lie."""
+    paths = history.videos["path"].filter(history.videos["content_id"].is_valid()).to_pylist()
+    return not all(path and storage.exists(path) for path in paths)
+
+
 @dataclass(frozen=True)
 class _Run:
     job: Job
@@ -176,7 +182,7 @@ class _Run:
         return detection
 
     def continued(self, history: History) -> History:
-        """Return what the run adds to. Only `--overwrite` with a wholly other input starts afresh."""
+        """Return what the run adds to. `--overwrite` with a wholly other input drops what can be found again."""
         dataset = self.footage.dataset
         listed = dataset.entries
         if history.info is None:
@@ -186,7 +192,7 @@ class _Run:
                 raise InputError("\n".join([*reasons, *dataset.notes, f'"{dataset.path}" holds no clips.']))
         elif self.out.overwrite and listed and history.info.input != dataset.path:
             paths, names = (each.source.path for each in listed), (each.listed_path for each in listed)
-            if not (history.rows("path", paths) or history.rows("video", names)):
+            if not (history.rows("path", paths) or history.rows("video", names) or _outlives_footage(history)):
                 return replace(history, info=None, videos=VIDEOS.empty_table(), events=EVENTS.empty_table())
         return history
 

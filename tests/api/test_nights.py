@@ -189,6 +189,8 @@ def test_a_moved_or_copied_file_counts_once_and_a_namesake_replaces_nothing(in_t
     assert ddray.detect(MODEL, vans, out).news.added == [str(vans / "van-1/plain.mp4")]
     make_video(tmp_path / "unrelated.mp4", frames[:10], FPS)
     assert len(ddray.detect(MODEL, tmp_path / "unrelated.mp4", out, overwrite=True).videos) == 1
+    (tmp_path / "unrelated.mp4").unlink()
+    assert len(ddray.detect(MODEL, vans, out, overwrite=True).videos) == 2
 
 
 def write_stamped(path, frames, moment):
