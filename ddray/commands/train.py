@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Unpack
 
+import numpy as np
+
 from ddray.commands.options import JobOptions, input_files, settings_from
 from ddray.datasets.dataset import NO_DRIVER, Dataset, Failure
 from ddray.datasets.forms import read_dataset
@@ -92,12 +94,15 @@ def _train(job: Job, dataset: Dataset, experiment: Experiment, out: Output) -> T
 
 
 def _by_video(study: Study) -> list[Split]:
-    """Return folds of a lone performer's reviewed videos. They serve the comparison, and give no accuracy."""
-    videos, settings = (
-        [entry.found.video if entry.found else "" for entry in study.entries],
-        study.job.settings.evaluation,
-    )
-    return performer_splits(videos, study.everything.train, settings.outer_folds, settings.seed, "videos")
+    """Return folds of a lone performer's reviewed videos. They serve the comparison, and give no accuracy.
+
+    A fold is not tested on an action that it had no clip of, since the saved model has.
+    """
+    videos = [entry.found.video if entry.found else "" for entry in study.entries]
+    settings, labels = study.job.settings.evaluation, study.data.labels
+    splits = performer_splits(videos, study.everything.train, settings.outer_folds, settings.seed, "videos")
+    fair = (replace(each, test=each.test[np.isin(labels[each.test], labels[each.train])]) for each in splits)
+    return [each for each in fair if len(each.test)]
 
 
 def _notes(dataset: Dataset, unscorable: Sequence[str], is_scored: bool) -> list[str]:

@@ -35,6 +35,8 @@ NOBODY = "unknown"
 """The performer of footage that names neither a driver nor a vehicle."""
 _FILE = re.compile(r"([0-9a-f]{24})\.json")
 _SLIVER_S = 0.1
+_OFFCUT_S = 10.0
+"""Where a decision cuts an event in two, a lesser part that is shorter goes, or a rejection would add an event."""
 
 
 def _new_id() -> str:
@@ -192,9 +194,14 @@ def _decided_trip(history: History, trip: TripRecord, rulings: Iterable[Ruling])
         for event in touched:
             if event in found and ruling.settles(event.start_s, event.end_s):
                 event = Event(event.start_s, event.end_s, normal if decision.about_s else action, 1.0)
-            for left_s in without([(event.start_s, event.end_s)], [(start_s, end_s)]):
-                is_sliver = left_s[1] - left_s[0] < min(_SLIVER_S, event.duration_s)
-                parts += within([replace(event, action=normal) if is_sliver else event], *left_s)
+            rest = within([event], event.start_s, start_s) + within([event], end_s, event.end_s)
+            for place, part in enumerate(sorted(rest, key=lambda part: part.duration_s, reverse=True)):
+                is_offcut = place and event in found and event.action != action
+                if part.duration_s < min(_OFFCUT_S if is_offcut else _SLIVER_S, event.duration_s):
+                    part = replace(part, action=normal)
+                elif event in found:
+                    found.add(part)
+                parts.append(part)
         cuts_s += [start_s, end_s]
         events = sorted([*(set(events) - set(touched)), *parts], key=lambda event: event.start_s)
     return TripRecord(trip.videos, end_to_end([events], cuts_s))

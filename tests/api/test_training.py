@@ -54,10 +54,11 @@ def test_a_model_refuses_other_extraction_settings_and_a_newer_format(without_ra
         ddray.predict(model, drawn_clips)
 
 
-def some_of_the_clips(drawn_clips, tmp_path, actions_by_driver, reviewed=False):
+def some_of_the_clips(drawn_clips, tmp_path, actions_by_driver, reviewed=False, is_lone=False):
     rows = [row for row in rows_of(drawn_clips) if row["action"] in actions_by_driver.get(row["performer"], ())]
     for row in rows if reviewed else ():
         row |= {"found_by": "old@1", "found_action": "phone", "video": row["path"], "video_start_s": 70.5}
+        row |= {"performer": "driver1"} if is_lone else {}
     return write_manifest(tmp_path / "labels.csv", rows)
 
 
@@ -89,13 +90,15 @@ def test_labels_too_few_for_evaluation_give_a_model_and_no_false_score(
 def test_a_reviews_labels_are_read_without_a_note_and_compare_the_models(
     without_ray, drawn_clips, tmp_path, drivers, unseen
 ):
-    labelled = {f"driver{number + 1}": ["safe_driving", "phone", "dashboard"] for number in range(drivers)}
-    manifest = some_of_the_clips(drawn_clips, tmp_path, labelled, reviewed=True)
+    labelled = {f"driver{number + 1}": ["safe_driving", "phone", "dashboard"] for number in range(4)}
+    if drivers == 1:  # A lone driver's only clip of an action could not be right once it is held out.
+        labelled = {"driver1": labelled["driver1"], "driver2": ["safe_driving", "phone"]}
+    manifest = some_of_the_clips(drawn_clips, tmp_path, labelled, reviewed=True, is_lone=drivers == 1)
     assert ddray.check(manifest).notes == []
     model = ddray.train(manifest, tmp_path / "model")
     (comparison,) = model.comparisons
-    # A lone driver's only clip of an action cannot be right once it is held out.
-    assert comparison.normal == (drivers, 4 if drivers == 4 else 0, 0)
+    assert (comparison.normal.labels, comparison.distracted.labels) == ((4, 8) if drivers == 4 else (2, 2))
+    assert drivers == 1 or comparison.normal == (4, 4, 0)
     assert (comparison.verdict, model.info.nested_score is None) == (
         ("better", False) if drivers == 4 else ("too few", True)
     )

@@ -81,6 +81,13 @@ def test_decisions_survive_a_model_that_finds_a_longer_event(folder):
     assert rows(folder, "performers")[0]["distracted_s"] == "10.0"
 
 
+def test_rejecting_a_moment_within_an_event_adds_none_and_rejections_add_up(folder):
+    decide(folder, "a", 13, 15, "safe")
+    assert (ann(folder)["phone_events"], ann(folder)["phone_longest_s"]) == (1, 5)
+    decide(folder, "a", 15, 19, "safe")
+    assert ann(folder)["phone_events"] == 0
+
+
 def test_relabelled_moved_and_marked_events_count_as_decided(folder):
     decide(folder, "a", 55, 65, "smoking")
     decide(folder, "a", 12, 24, "phone", about_s=(10, 20))
