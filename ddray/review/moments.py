@@ -107,7 +107,8 @@ class Moments:
             raise InputError('Describe what to look for, such as "holding a cigarette".')
         if not (pool := self._loaded()) or pool.meanings is None:
             raise InputError(
-                f"A search in words needs the image features of `pretrained` or `fusion`. None are kept. {NOT_KEPT}"
+                "A search in words needs the image features of `pretrained` or `fusion`, and none are kept. "
+                "Run `ddray detect --overwrite` with one of those models, and with fleet.keep_features on."
             )
         with self._wording, environment_kept():
             silence_libraries()
