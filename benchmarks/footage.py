@@ -65,7 +65,7 @@ def write_loop(path: Path, clip: Path, least_s: float, title: str = "") -> Path:
 
 def decode_alone(path: Path) -> None:
     with av.open(path) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         for _ in container.decode(video=0):
             pass
 
