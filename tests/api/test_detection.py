@@ -119,8 +119,9 @@ def test_fusion_judges_drawn_drivers_itself_and_says_when_a_view_is_unfamiliar(w
     script = [("safe_driving", 8), ("phone", 3), ("safe_driving", 4)]
     write_recording(str(folder / "drawn.mp4"), 9, script, fps=5)
     with write_video(str(folder / "lettered.mp4"), 5) as video:
-        for number, image in enumerate(draw_frames(9, script[:1], fps=5)):
-            cv2.putText(image, "TAXI 4711", (5, 40), cv2.FONT_HERSHEY_SIMPLEX, 1.2, (255, 0, 0), 3)
+        for number, image in enumerate(draw_frames(9, [("safe_driving", 3)], fps=5)):
+            for text, place in (("TAXI 4711", (50, 40)), ("AIRPORT", (80, 232))):
+                cv2.putText(image, text, place, cv2.FONT_HERSHEY_SIMPLEX, 1.2, (255, 0, 0), 3)
             video.write(image, number / 5)
     detection = ddray.detect(model, folder, tmp_path / "out")
     assert spans_of(detection, "drawn.mp4") == near(script)
