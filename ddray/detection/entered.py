@@ -52,7 +52,7 @@ def with_entries(table: pa.Table, history: History, before: History, content: by
     """
     added, batches = _read(content, shown, ["video", "start_s", "end_s"], table.column_names)
     entries, typed = _Entries(added), _Entries(["action", "note", *FILLABLE])
-    written, now, then = events_table(before), _Timeline(history), _Timeline(before)
+    written, now, then = events_table(before), _EventLookup(history), _EventLookup(before)
     for cells in batches if len(table) else ():
         (places, is_same), (earlier, was_same) = now.events_at(cells), then.events_at(cells)
         entries.add(cells, places)
@@ -78,7 +78,7 @@ def _typed(cells: Cells, written: pa.Table, is_same: BoolArray) -> Cells:
     return typed | {"action": [cell if same else "" for cell, same in zip(typed["action"], is_same, strict=True)]}
 
 
-class _Timeline:
+class _EventLookup:
     def __init__(self, history: History) -> None:
         self._history, self._order = history, np.argsort(history.event_bounds_s[:, 0])
 
