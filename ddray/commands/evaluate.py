@@ -72,7 +72,7 @@ def _evaluate(job: Job, dataset: Dataset, out: Output) -> Run:
         again += _scored(other, other.search_and_score(experiments, other.outer, keeps_models=False), repeat)
 
     predictions = predictions_table(study, nested + again + at_random)
-    details = details_table(study, nested, again, predictions)
+    details = details_table(study, nested + again, predictions)
     tables = predictions, search_table(study, choices), clips_table(study), details
     info = RunInfo(
         key=key,

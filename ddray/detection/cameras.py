@@ -82,8 +82,8 @@ class CameraFootage:
 def group_cameras(recordings: Mapping[str, Recording], provenances: Mapping[str, Provenance]) -> list[CameraFootage]:
     """Group recordings that share a camera's name, a frame size and their camera settings. Both are by path."""
     groups = defaultdict(list)
-    for path in in_order(recordings, provenances.__getitem__):
-        recording, provenance = recordings[path], provenances[path]
+    for path, recording in recordings.items():
+        provenance = provenances[path]
         size = recording.info.width, recording.info.height
         groups[provenance.camera, provenance.vehicle, size, recording.camera].append((recording, provenance))
     return [CameraFootage(_trips(in_order(files, itemgetter(1)))) for files in groups.values()]

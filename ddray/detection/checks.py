@@ -242,12 +242,16 @@ def _read_views(
     return views
 
 
+def turned_region(region: Region) -> Region:
+    left, top, right, bottom = region
+    return 1 - right, 1 - bottom, 1 - left, 1 - top
+
+
 def turned_over(job: Job, recording: Recording) -> Recording:
     """Return it as if its file said that it is upside down. A driver region turns with the picture."""
     info, camera = half_turned(recording.info), recording.camera
     if camera.driver_region:
-        left, top, right, bottom = camera.driver_region
-        camera = camera.model_copy(update={"driver_region": (1 - right, 1 - bottom, 1 - left, 1 - top)})
+        camera = camera.model_copy(update={"driver_region": turned_region(camera.driver_region)})
     return replace(recording, camera=camera, info=info, keys=_keys_after(TURNED, job, recording))
 
 

@@ -131,7 +131,7 @@ def cut(stretch: Stretch, path: str, longest_side: int = LONGEST_SIDE, most_fps:
 def _stretch(
     trip: TripRecord, video: str, start_s: float, end_s: float, info: DetectionInfo, settings: Settings
 ) -> Stretch:
-    zeros_s = {row["video"]: edge_s - row["skip_s"] for row, edge_s in zip(trip.videos, trip.edges_s, strict=False)}
+    zeros_s = {row["video"]: offset_s for row, offset_s in zip(trip.videos, trip.offsets_s, strict=True)}
     parts = []
     for row in trip.videos:
         shift_s = zeros_s[row["video"]] - zeros_s[video]

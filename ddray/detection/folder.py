@@ -32,7 +32,7 @@ from ddray.detection.scores import EventScores
 from ddray.detection.summary import events_table, ranking, trips_table, videos_table
 from ddray.errors import InputError
 from ddray.storage.csv_output import table_bytes
-from ddray.store.files import write_json, write_table
+from ddray.store.files import read_record, write_json, write_table
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +148,7 @@ def _write_views(new: Generation, detection: Detection, page: Callable[[Detectio
 
 
 def _write_tables(new: Generation, detection: Detection) -> None:
-    written, record = _read_record(storage.join(detection.path, _RECORD)), new.file(_RECORD)
+    written, record = read_record(storage.join(detection.path, _RECORD)), new.file(_RECORD)
     for name in TABLES:
         table, known = _with_what_was_entered(name, detection, new.before, written.get(name, {}))
         kind = _PLAIN if table is getattr(detection, name) else _WITH_ENTRIES
@@ -190,13 +190,6 @@ def _shown(name: str, table: pa.Table, detection: Detection) -> pa.Table:
     empty = [each for each in optional if not pc.count(table[each]).as_py()]
     is_one_model = not pc.any(detection.history.is_from_earlier_model(detection.info.key), min_count=0).as_py()
     return table.drop_columns([*empty, "trip", *(["model"] if is_one_model else [])])
-
-
-def _read_record(path: str) -> dict[str, dict[str, str]]:
-    try:
-        return json.loads(storage.read_bytes(path))
-    except FileNotFoundError, ValueError:
-        return {}
 
 
 def _digest(content: bytes) -> str:

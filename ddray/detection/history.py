@@ -131,10 +131,15 @@ class TripRecord:
         lengths_s = (row["duration_s"] - row["skip_s"] for row in self.videos)
         return [round(edge_s, 6) for edge_s in accumulate(lengths_s, initial=0.0)]
 
+    @property
+    def offsets_s(self) -> list[float]:
+        """What turns each video's time into the trip's."""
+        return [edge_s - row["skip_s"] for row, edge_s in zip(self.videos, self.edges_s, strict=False)]
+
     def events_in(self, video: str) -> list[Event]:
         """Return the events of one of its videos, cut at its ends and in its own time."""
         place, edges_s = [row["video"] for row in self.videos].index(video), self.edges_s
-        return within(self.events, edges_s[place], edges_s[place + 1], self.videos[place]["skip_s"] - edges_s[place])
+        return within(self.events, edges_s[place], edges_s[place + 1], -self.offsets_s[place])
 
     def without(self, videos: Collection[str]) -> Iterator[TripRecord]:
         """Yield the unbroken runs of its other videos, each as a trip."""
@@ -155,10 +160,10 @@ class TripRecord:
             yield row | {"trip": self.videos[0]["video"], "trip_start_s": edge_s}
 
     def event_rows(self) -> Iterator[dict[str, Any]]:
-        edges_s = np.array(self.edges_s[:-1])
+        edges_s, offsets_s = np.array(self.edges_s[:-1]), self.offsets_s
         for event in self.events:
             first, last = np.searchsorted(edges_s, [event.start_s + SAME_TIME_S, event.end_s - SAME_TIME_S]) - 1
-            shifts_s = [self.videos[place]["skip_s"] - float(edges_s[place]) for place in (first, last)]
+            shifts_s = -offsets_s[first], -offsets_s[last]
             yield {
                 "video": self.videos[first]["video"],
                 "start_s": round(event.start_s + shifts_s[0], 6) + 0.0,

@@ -19,6 +19,7 @@ from ddray.datasets.table import plain, text_rows
 from ddray.errors import InputError
 from ddray.settings import REVIEWED_CLIP, Region
 from ddray.storage.csv_output import csv_bytes, unguarded
+from ddray.store.files import read_record
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ def write_labels(folder: str, labels: Sequence[LabelRow], clips: Mapping[str, La
     if not (own or storage.exists(record)):
         return
     headings, earlier = _read(path)
-    written = _read_record(record)
+    written = read_record(record)  # Without it, whatever differs from the decisions is taken for a correction.
     added = [row for row in earlier if not _is_own(row)]
     by_path = {_name(row): row for row in earlier if _is_own(row)}
     # A moment that is decided again gets another clip, and takes along what was written beside it.
@@ -102,14 +103,6 @@ def write_labels(folder: str, labels: Sequence[LabelRow], clips: Mapping[str, La
     storage.write_bytes(path, csv_bytes(headings, cells))
     as_given = {name: [row[column] for column in _CORRECTABLE] for name, row in own.items()}
     storage.write_bytes(record, json.dumps(as_given).encode())
-
-
-def _read_record(path: str) -> dict[str, list[str]]:
-    """A power cut can leave it empty. Whatever then differs from the decisions is taken for a correction."""
-    try:
-        return json.loads(storage.read_bytes(path))
-    except FileNotFoundError, ValueError:
-        return {}
 
 
 def _rows(labels: Sequence[LabelRow], clips: Mapping[str, LabelledClip]) -> Iterator[_Cells]:

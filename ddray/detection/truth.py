@@ -56,10 +56,9 @@ class Truth:
         return make_key(sorted(astuple(span)[:4] for span in self.spans.get(path, ())))
 
     def _in_trip(self, trip: TripRecord) -> list[Event]:
-        shifts_s = ((row, edge_s - row["skip_s"]) for row, edge_s in zip(trip.videos, trip.edges_s, strict=False))
         return [
             replace(span, start_s=span.start_s + shift_s, end_s=span.end_s + shift_s)
-            for row, shift_s in shifts_s
+            for row, shift_s in zip(trip.videos, trip.offsets_s, strict=True)
             for span in self.spans.get(row["path"], ())
         ]
 

@@ -75,9 +75,8 @@ def clips_table(study: Study) -> pa.Table:
     return pa.Table.from_pylist(rows, CLIPS)
 
 
-def details_table(study: Study, nested: Sequence[Scored], again: Sequence[Scored], predictions: pa.Table) -> pa.Table:
+def details_table(study: Study, scored: Sequence[Scored], predictions: pa.Table) -> pa.Table:
     """Of the fits with further seeds, only the training accuracy is kept."""
-    scored = [*nested, *again]
     rows = [
         (each.fit.experiment, name, array)
         for each, result in zip(scored, study.data.results([each.fit for each in scored]), strict=True)

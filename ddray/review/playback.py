@@ -16,7 +16,7 @@ import numpy as np
 
 from ddray import storage
 from ddray.datasets.recordings import video_source
-from ddray.detection.checks import MIRRORED
+from ddray.detection.checks import MIRRORED, turned_region
 from ddray.detection.clips import Part, Stretch, cut, stretches_of
 from ddray.detection.history import History
 from ddray.detection.kept import read_kept
@@ -180,6 +180,5 @@ class _Cutter:
 
 def _driver_region(part: Part) -> Region | None:
     """In the clip's picture."""
-    if (region := part.camera.decoded_region) and part.is_turned:
-        return 1 - region[2], 1 - region[3], 1 - region[0], 1 - region[1]
-    return region
+    region = part.camera.decoded_region
+    return turned_region(region) if region and part.is_turned else region

@@ -86,6 +86,14 @@ def write_json(path: str, fields: Mapping[str, Any]) -> None:
     storage.write_bytes(path, json.dumps(fields, indent=2, ensure_ascii=False).encode() + b"\n")
 
 
+def read_record(path: str) -> dict[str, Any]:
+    """Return JSON that ddray can do without, or nothing if it is missing or a power cut has emptied it."""
+    try:
+        return json.loads(storage.read_bytes(path))
+    except FileNotFoundError, ValueError:
+        return {}
+
+
 def write_table(path: str, table: pa.Table) -> None:
     storage.write_bytes(path, parquet_bytes(table))
 

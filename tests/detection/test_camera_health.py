@@ -88,6 +88,14 @@ def test_a_larger_passenger_loses_no_recording(tmp_path, alone_s):
         assert "camera.driver_region" in camera_lines(found)[0]
 
 
+def test_a_driver_region_turns_with_an_upside_down_picture(in_this_process, tmp_path):
+    cabins = (np.hstack(pair) for pair in zip(drawn("phone", 2), drawn(None, 2), strict=True))
+    config = {"camera": {"driver_region": (0.5, 0, 1, 1)}}
+    found = detect(tmp_path, {"a": [image[::-1, ::-1] for image in cabins]}, config=config)
+    assert spans(found, "a") == [("phone", 2, None)]
+    assert "were turned" in found.cameras["note"][0].as_py()
+
+
 def test_a_real_camera_is_turned_upright(real_data, tmp_path):
     found = ddray.detect(MODELS / "adf-key-svm", real_data / "troubles/recorders/upside-down.mp4", tmp_path / "out")
     (camera,) = found.cameras.to_pylist()
