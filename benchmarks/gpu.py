@@ -13,22 +13,29 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import psutil
 from safetensors.numpy import save_file
 
-from benchmarks.comparison import COLUMNS, Comparison, SkippedError, Target, print_row, wall_seconds
-from benchmarks.footage import FPS, decode_alone, write_dashcam_clip, write_loop
+from benchmarks.comparison import COLUMNS, Comparison, SkippedError, Target, cpu_timer, print_row, wall_seconds
+from benchmarks.footage import FPS, decode_alone, read_pictures, write_dashcam_clip, write_loop
 from benchmarks.product import DDRAY, run_program, scratch_home
 from benchmarks.table import machine, print_header
+from ddray.extractors.driver import choose_driver
+from ddray.extractors.inference import Device, load_graph
 from ddray.extractors.openpose.checkpoint import STAGES, branch_layers, weight_shapes
+from ddray.extractors.openpose.estimator import GRAPH_OUTPUT, Scaling
+from ddray.extractors.openpose.grouping import find_people
 from ddray.offline import environment
+from ddray.video.frame import Frame
+from tests.mobilenet import mobilenet_weights
 
 CORES = psutil.cpu_count() or 1
 CLIP_S, FILE_S = 15, 60
-PEER_FRAMES = 100
+PEER_FRAMES, GROUPED_FRAMES = 100, 30
 LOGICAL_GPU = {"CUDA_VISIBLE_DEVICES": "99", "RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}
 """Ray counts one, and nothing can open it."""
 
@@ -87,9 +94,10 @@ def compare_detect(bench: Bench) -> Iterator[Comparison]:
 
 
 def compare_openpose(bench: Bench) -> Iterator[Comparison]:
-    """Every frame, with random weights that find nobody, so that neither side groups joints.
+    """Every frame, with random weights that find nobody.
 
-    The peer's time is that of its first frames, once it is warm, multiplied up. ddray's has its start in it.
+    The peer's time is that of its first frames, once it is warm, multiplied up, and has no grouping in it. ddray's has
+    its start in it, and the time of grouping real maps is added.
     """
     _require_gpu()
     if not (python := os.environ.get("DDRAY_REFERENCE_PYTHON")):
@@ -103,10 +111,11 @@ def compare_openpose(bench: Bench) -> Iterator[Comparison]:
         return bench.seconds("extract", bench.footage(minutes), *options, gpu=True, workers=workers)
 
     extract(1, CORES)
+    grouping_s = _grouping_seconds(bench.clip)
     for workers, minutes in ((CORES, max(1, bench.minutes // 2)), (1, max(1, bench.minutes // 32))):
         frames = minutes * FILE_S * FPS
         work, timed = f"CMU's OpenPose, a GPU and {workers} of the cores", f"wall, {frames} frames"
-        seconds = extract(minutes, workers)
+        seconds = extract(minutes, workers) + frames * grouping_s / workers
         yield Comparison(work, "controlnet-aux on that GPU", Target(5, 10), seconds, frames * frame_s, timed)
 
 
@@ -154,6 +163,20 @@ def main() -> None:
 def _require_gpu() -> None:
     if not shutil.which("nvidia-smi"):
         raise SkippedError("this machine has no NVIDIA GPU")
+
+
+def _grouping_seconds(clip: Path) -> float:
+    """Return what it costs a frame to get from the maps of the MobileNet network to the driver."""
+    frames = [Frame.from_rgb(picture) for picture in islice(read_pictures(clip), GROUPED_FRAMES)]
+    scaling, times_s = Scaling(frames[0].size), [number / FPS for number in range(len(frames))]
+    pictures = np.stack([scaling.to_input(frame) for frame in frames])
+    (maps,) = load_graph(mobilenet_weights(), Device(), pictures.shape[1:], [GRAPH_OUTPUT])(pictures)
+
+    def group() -> None:
+        people = [scaling.to_pixels(find_people(one)) for one in maps]
+        choose_driver(people, times_s, scaling.frame_size, None, "prominent")
+
+    return cpu_timer(group)() / len(frames)
 
 
 def _write_random_weights(path: Path) -> Path:

@@ -1,11 +1,8 @@
 """Jobs on Ray. They take minutes, so each runs once, and rows that need the same job share its result."""
 
-import json
 import shutil
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import ddray
 from benchmarks.comparison import cpu_timer, wall_seconds
@@ -42,15 +39,14 @@ def extraction_seconds(workload: Workload, workers: int) -> float:
     return wall_seconds(lambda: run_program(*command))
 
 
-def search(workload: Workload, evaluation: Mapping[str, Any], workers: int) -> Run:
-    """Return an evaluation that made every one of its fits, on a new cluster."""
-    return _search(workload, json.dumps(evaluation), workers)
-
-
-@cache
-def _search(workload: Workload, evaluation: str, workers: int) -> Run:
+def forget_fits(workload: Workload) -> None:
     shutil.rmtree(Path(workload.config["store"], "fits"), ignore_errors=True)
-    config = {**workload.config, "evaluation": json.loads(evaluation)}
+
+
+def search(workload: Workload, workers: int) -> Run:
+    """Return an evaluation that made every one of its fits, on a new cluster."""
+    forget_fits(workload)
+    config = {**workload.config, "evaluation": workload.size.search}
     dataset = workload.dataset
     with running_cluster(workers):
         return ddray.evaluate(dataset, config=config, workers=workers)

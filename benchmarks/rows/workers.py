@@ -1,8 +1,7 @@
 """The same job on two workers and on one, in wall time, once each.
 
 Extraction is the whole `ddray extract` command of the row on Ray's overhead, whose two-worker run it shares.
-The search is the "fitting" stage of an evaluation on a running cluster, and shares its two-worker run with the row on
-Keras.
+The search is the "fitting" stage of an evaluation on a running cluster.
 """
 
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ def compare_extraction(workload: Workload) -> Iterator[Comparison]:
 
 
 def compare_search(workload: Workload) -> Iterator[Comparison]:
-    two, one = (search(workload, workload.size.search, workers) for workers in (WORKERS, 1))
+    two, one = (search(workload, workers) for workers in (WORKERS, 1))
     two_s, one_s = (run.info.stage_seconds["fitting"] for run in (two, one))
     folds = len(two.info.test_performers)
     timed = (
