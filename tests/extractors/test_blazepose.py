@@ -55,6 +55,13 @@ def test_one_frame_gives_the_same_joints_at_any_size(follow):
     assert small[Joint.RIGHT_SHOULDER, 0] < small[Joint.LEFT_SHOULDER, 0]
 
 
+def test_faint_noise_hardly_moves_the_joints(follow):
+    noise = np.random.default_rng(0).integers(-2, 3, (10, 480, 640, 3))
+    keypoints = follow((drawn(0) + noise).clip(0, 255).astype(np.uint8))
+    steps = np.linalg.norm(np.diff(keypoints[2:, :8, :2], axis=0), axis=-1)
+    assert np.median(steps) < 0.5
+
+
 def test_a_tunnel_and_an_empty_seat_give_no_skeleton(follow):
     dark = np.random.default_rng(0).integers(0, 12, (480, 640, 3), np.uint8)
     empty = draw_cabin(Figure.numbered(0), (640, 480))

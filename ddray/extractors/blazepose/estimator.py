@@ -81,7 +81,7 @@ def _download_wheel(folder: Path) -> Path:
 
 
 class BlazePose(NetworkExtractor):
-    version = 3
+    version = 4
 
     @classmethod
     def can_use_gpu(cls, settings: ExtractionSettings) -> bool:

@@ -1,5 +1,7 @@
 """BlazePose's two networks: a detector of faces, and one that finds the joints in a crop around a body."""
 
+import cmath
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,12 @@ from ddray.extractors.inference import Device, load_graph
 from ddray.skeleton import to_coco18
 
 MARGIN = 1.25
+PLACE_STEP = 1 / 20
+"""Of the grid of crops, as a share of a crop's side."""
+SIZE_STEP = math.log(2) / 6
+TURN_STEP = math.radians(10)
+HELD_STEPS = 0.7
+"""A crop is kept until the body is this far from it, or a body halfway between two would flicker between them."""
 
 DETECTOR_SIDE = 224
 ANCHORS_PER_CELL = {8: 2, 16: 2, 32: 6}
@@ -53,6 +61,7 @@ class Crop:
     centre: complex
     top_edge: complex
     """From the top left to the top right corner."""
+    is_on_grid: bool = False
 
     @classmethod
     def around_body(cls, hips: FloatArray, above_head: FloatArray) -> Crop:
@@ -60,8 +69,28 @@ class Crop:
         centre = complex(*hips)
         return cls(centre, 2j * MARGIN * (complex(*above_head) - centre))
 
+    def moved_to(self, wanted: Crop) -> Crop:
+        """Return a crop near `wanted` from a fixed grid, and this one again if it can.
+
+        Moving a crop by a pixel moves the joints by three, and they place the next crop. So free crops amplify noise.
+        """
+        if not self.is_on_grid:
+            return wanted._on_grid()
+        shift = (wanted.centre - self.centre) / (PLACE_STEP * abs(self.top_edge))
+        change = cmath.log((wanted.top_edge or 1) / self.top_edge)
+        steps = shift.real, shift.imag, change.real / SIZE_STEP, change.imag / TURN_STEP
+        return self if max(map(abs, steps)) < HELD_STEPS else wanted._on_grid()
+
+    def _on_grid(self) -> Crop:
+        top_edge = cmath.exp(_rounded(cmath.log(self.top_edge or 1), SIZE_STEP, TURN_STEP))
+        step = PLACE_STEP * abs(top_edge)
+        return Crop(_rounded(self.centre, step, step), top_edge, is_on_grid=True)
+
     def cut(self, image: Image, side: int, border: int) -> Array:
         step = self.top_edge / side
+        if self.is_on_grid and abs(step) >= 2:  # Or the noise of the few pixels that are sampled would show.
+            width = int(abs(step)) | 1  # An even width would shift the picture.
+            image = np.asarray(cv2.blur(image, (width, width)), np.uint8)
         corner = self.centre - self.top_edge * (0.5 + 0.5j)
         matrix = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -71,6 +100,10 @@ class Crop:
         """Map (..., 2) points from shares of the crop to pixels of the picture."""
         points = self.centre + self.top_edge * (shares[..., 0] - 0.5 + 1j * (shares[..., 1] - 0.5))
         return np.stack([points.real, points.imag], axis=-1)
+
+
+def _rounded(point: complex, real_step: float, imaginary_step: float) -> complex:
+    return complex(round(point.real / real_step) * real_step, round(point.imag / imaginary_step) * imaginary_step)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +158,7 @@ class Body:
     """The network's own probability that the crop holds a person."""
     support: float
     """The heat at the best-seen joints, from 0 to 1. Unlike `presence`, it tells a person from a steering wheel."""
+    crop: Crop
     next_crop: Crop
 
 
@@ -142,7 +176,7 @@ class LandmarkNetwork:
         points = crop.to_pixels(shares)
         support = np.sort(peaks[_ABOVE_KNEES])[-SUPPORTING_JOINTS:].mean()
         keypoints = to_coco18(np.column_stack([points, _sigmoid(rows[:, 3])]), list(LANDMARKS))
-        return Body(keypoints, float(presence[0]), float(support), Crop.around_body(*points[-2:]))
+        return Body(keypoints, float(presence[0]), float(support), crop, Crop.around_body(*points[-2:]))
 
 
 def _refine(shares: FloatArray, heat_maps: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -227,6 +227,7 @@ def _admit(body: Body, found: list[_Found], earlier_trust: float = 0) -> None:
     sighting = Sighting.of(body.keypoints)
     if sighting is None or body.presence < PRESENT or trust < LEAST_TRUST:
         return
-    new = _Found(sighting, body.next_crop, trust)
+    # A doubtful skeleton keeps a free crop, for which the thresholds of trust were chosen.
+    new = _Found(sighting, body.crop.moved_to(body.next_crop) if trust >= SURE_TRUST else body.next_crop, trust)
     if not any(other.displaces(new) for other in found):
         found[:] = [*(other for other in found if not new.displaces(other)), new][:MAX_PEOPLE]
