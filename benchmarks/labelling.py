@@ -1,6 +1,6 @@
 """Accuracy on other drivers after a reviewer's first decisions, from the queue and at random.
 
-DDRAY_TEST_DATA=FOLDER python -m benchmarks.labelling WORK [--drivers A,B] [--seeds N] [--store DIR]
+DDRAY_TEST_DATA=FOLDER python -m benchmarks.labelling WORK [--drivers A,B] [--reviewed N] [--seeds N] [--store DIR]
 
 The true labels stand in for the reviewer. WORK keeps the drives and the detections.
 """
@@ -141,6 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("--drivers", default=SET_ASIDE, metavar="A,B", help="Test on these, and label the others.")
+    parser.add_argument("--reviewed", type=int, metavar="N", help="Label only the first N of the others.")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--store", type=Path)
     parser.add_argument("--workers", type=int)
@@ -151,6 +152,7 @@ def main() -> None:
     store = Store(str((arguments.store or work / "store").absolute()))
     options, others = {"store": store.path, "workers": arguments.workers}, arguments.drivers.split(",")
     drivers = sorted({clip.performer for clip in labelled_clips(data / "cabin")} - {*others, *SET_ASIDE.split(",")})
+    drivers = drivers[: arguments.reviewed]
 
     build_drives(data, work, [*drivers, *others], plain_only=True)
     reviewer = Reviewer(true_spans(work, drivers))
