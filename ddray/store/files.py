@@ -18,6 +18,9 @@ from ddray.errors import DamagedFileError, DamagedMarkerError, InputError
 from ddray.storage.output import Output
 from ddray.store import checksum
 
+ROW_GROUP_BYTES = 16 << 20
+"""Arrow needs several times a row group's size to write or read it, and the process keeps that memory."""
+
 
 @dataclass(frozen=True)
 class FolderKind:
@@ -101,7 +104,10 @@ def write_table(path: str, table: pa.Table) -> None:
 def parquet_bytes(table: pa.Table) -> bytes:
     buffer = io.BytesIO()
     text_columns = [field.name for field in table.schema if field.type == pa.string()]
-    pq.write_table(table, buffer, compression="zstd", use_dictionary=text_columns, write_page_checksum=True)
+    rows = max(1, len(table) * ROW_GROUP_BYTES // table.nbytes) if table.nbytes > ROW_GROUP_BYTES else None
+    pq.write_table(
+        table, buffer, row_group_size=rows, compression="zstd", use_dictionary=text_columns, write_page_checksum=True
+    )
     return checksum.seal_parquet(buffer.getvalue())
 
 
@@ -109,7 +115,9 @@ def read_table(path: str) -> pa.Table:
     content = storage.read_bytes(path)
     try:
         checksum.check_parquet(content)
-        return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+        groups = [file.read_row_group(number, use_threads=False) for number in range(file.num_row_groups)]
+        return pa.concat_tables(groups) if groups else file.schema_arrow.empty_table()
     except (pa.ArrowException, OSError, ValueError) as error:
         raise DamagedFileError(f"{path} is damaged: {error}") from None
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from contextlib import suppress
 
 import numpy as np
@@ -62,3 +64,18 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     FolderKind("run", version=2).write_marker(str(tmp_path / "run.json"), {})
     with pytest.raises(InputError, match="format version 2, and this ddray reads up to 1"):
         FolderKind("run", version=1).read(str(tmp_path))
+
+
+def test_a_large_table_is_written_and_read_in_little_more_memory_than_it_fills(tmp_path):
+    # Arrow counts its peak for the whole process.
+    script = """
+import numpy as np, pyarrow as pa
+from ddray.store import arrays_table, files
+files.ROW_GROUP_BYTES = 1 << 20
+clips = np.random.default_rng(0).integers(0, 9, (32, 8, 1 << 15)).astype(np.float16)
+files.write_table("file", arrays_table.to_table([("clip", "vgg16", clip) for clip in clips], np.float16))
+assert np.array_equal([array for *_, array in arrays_table.from_table(files.read_table("file"))], clips)
+print(pa.default_memory_pool().max_memory() / clips.nbytes)
+"""
+    peak = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout
+    assert float(peak) < 2
