@@ -71,7 +71,7 @@ def test_the_candidates_found_on_a_gpu_give_the_people_that_the_whole_maps_do():
     crowd = draw(*(FIGURE + np.array([x, 2]) + rng.uniform(-0.5, 0.5, (18, 2)) for x in (6, 16, 28, 51)))
     maps = np.stack([crowd * rng.uniform(0.8, 1, crowd.shape), rng.uniform(size=crowd.shape), 0 * crowd])
     maps = np.rint(255 * (0.5 + maps / 2)).astype(np.uint8)
-    maps[1, ..., :18] = rng.permuted(np.tile(np.r_[226:256, [0] * (44 * 58 - 30)], (18, 1)), axis=1).T.reshape(
+    maps[1, ..., :18] = rng.permuted(np.tile(np.r_[226:256, [128] * (44 * 58 - 30)], (18, 1)), axis=1).T.reshape(
         44, 58, 18
     )
 
@@ -79,10 +79,10 @@ def test_the_candidates_found_on_a_gpu_give_the_people_that_the_whole_maps_do():
         import keras
 
         given = keras.Input(crowd.shape)
-        return keras.Model(given, (given - 128) / 128)
+        return keras.Model(given, (given - 128) / 32)
 
     candidates = load_keras("maps", build, crowd.shape, Device("gpu", "f32"), find_candidates)(maps)
-    expected = [find_people((one.astype(np.float32) - 128) / 128) for one in maps]
+    expected = [find_people((one.astype(np.float32) - 128) / 32) for one in maps]
     assert [len(expected[0]), len(expected[1]) > 10, len(expected[2])] == [4, True, 0]
     for people, *found in zip(expected, *candidates, strict=True):
         assert len(people_among(*found)) == len(people)

@@ -38,7 +38,7 @@ def test_people_with_crossed_arms_are_told_apart_to_a_fraction_of_a_cell(seed):
     people[0, Joint.LEFT_WRIST, 0] += 12
     people[1, Joint.RIGHT_WRIST, 0] -= 12
     found = find_people(draw(*people))
-    np.testing.assert_allclose(found[np.argsort(found[:, 0, 0]), :, :2], people, atol=0.01)
+    np.testing.assert_allclose(found[np.argsort(found[:, 0, 0]), :, :2], people, atol=0.1)
 
 
 def test_a_head_joins_its_body_through_an_ear_when_the_neck_is_hidden():
@@ -52,12 +52,21 @@ def test_a_head_joins_its_body_through_an_ear_when_the_neck_is_hidden():
 def test_the_most_confident_comes_first_and_a_lone_joint_is_nobody():
     maps = 0.5 * draw(FIGURE + np.array([10, 2])) + draw(FIGURE + np.array([40, 2]))
     maps[42, 55, Joint.NOSE] = 1
-    np.testing.assert_allclose(find_people(maps)[:, Joint.NOSE], [(40, 6, 1), (10, 6, 0.5)], atol=0.01)
+    np.testing.assert_allclose(find_people(maps)[:, Joint.NOSE], [(40, 6, 0.64), (10, 6, 0.32)], atol=0.01)
 
 
 def test_faint_arms_are_kept_and_faint_legs_are_not():
     (found,) = find_people(0.2 * draw(FIGURE + np.array([20, 2])))
     assert np.flatnonzero(np.isnan(found[:, 0])).tolist() == list(range(Joint.RIGHT_HIP, Joint.RIGHT_EYE))
+
+
+def test_a_stray_cell_does_not_outbid_a_faint_wrist():
+    joints = FIGURE + np.array([20, 2])
+    maps = draw(joints)
+    maps[..., Joint.LEFT_WRIST] *= 0.2
+    x, y = joints[Joint.LEFT_WRIST]
+    maps[y - 3, x, Joint.LEFT_WRIST] = 0.25
+    np.testing.assert_allclose(find_people(maps)[0, Joint.LEFT_WRIST, :2], (x, y), atol=0.2)
 
 
 def test_flat_tops_edges_and_noise():

@@ -18,6 +18,7 @@ def find_candidates(maps: Any) -> tuple[Any, Any, Any, Any]:
     import jax
     import jax.numpy as jnp
 
+    maps = grouping.smoothed(maps)
     heat_maps = maps[..., : len(Joint)]
     joints, y, x = jnp.indices((len(Joint), *maps.shape[:2])).reshape(3, -1)
     around, _ = grouping.neighbourhoods(heat_maps, y, x, joints)

@@ -61,6 +61,8 @@ class Scaling:
 
 
 class OpenPose(NetworkExtractor):
+    version = 2
+
     @classmethod
     def can_use_gpu(cls, settings: ExtractionSettings) -> bool:
         """JAX cannot run a frozen graph."""

@@ -57,6 +57,7 @@ def find_peaks(heat_maps: FloatArray) -> Peaks:
 
 def find_people(maps: FloatArray) -> Keypoints:
     """Return (people, 18, 3) in cells, the most confident first, from (rows, columns, 19 heat maps + 38 fields)."""
+    maps = smoothed(maps)
     peaks = find_peaks(maps[..., : len(Joint)])
     limbs, starts, ends = candidate_limbs(peaks)
     return group(peaks, starts, ends, *score(maps, limbs, peaks.points[starts], peaks.points[ends]))
@@ -80,7 +81,14 @@ def candidate_limbs(peaks: Peaks) -> tuple[IntArray, ...]:
     return np.nonzero(is_start[:, :, None] & is_end[:, None, :])
 
 
-# The next four take NumPy's arrays, or JAX's on a GPU.
+# The next five take NumPy's arrays, or JAX's on a GPU.
+
+
+def smoothed(maps: Any) -> Any:
+    """A faint joint is a low, wide hill, on which rounding alone would decide the highest cell."""
+    padded = maps.__array_namespace__().pad(maps, [(1, 1), (1, 1), (0, 0)], "reflect")
+    rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
+    return (rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16
 
 
 def neighbourhoods(heat_maps: Any, y: Any, x: Any, joints: Any) -> tuple[Any, Any]:
