@@ -310,6 +310,8 @@ class EvaluationSettings(Section):
     random_protocols: tuple[Literal["holdout", "kfold"], ...] = ("holdout", "kfold")
     repeats: Annotated[int, Field(ge=1, le=1000)] = 10
     save_models: bool = True
+    beyond_paper: bool = True
+    """Whether the skeleton LSTMs are regularised, which the paper's are not."""
     labels: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
     """A new name for some actions, or "ignore" to leave their clips out."""
 

@@ -24,4 +24,5 @@ evaluation:
   inner_folds: 3
   random_protocols: [holdout, kfold]
   repeats: 100
+  beyond_paper: false
   save_models: false  # Flattened, each fold's Inception model has 134 million weights.

@@ -32,6 +32,8 @@ class Search:
     def plan(cls, data: FitData, experiment: Experiment, outer: Split, settings: EvaluationSettings) -> Search:
         inner = performer_splits(data.performers, outer.train, settings.inner_folds, data.seed, f"{outer.name}, inner")
         points = experiment.points(settings.quick) if inner else (experiment.default,)
+        if settings.beyond_paper:
+            points = tuple({**point, **experiment.beyond_paper} for point in points)
         if len(points) == 1:
             inner = []
         candidates = [(point, [data.plan(experiment.name, point, split) for split in inner]) for point in points]

@@ -43,6 +43,8 @@ class Experiment:
     declared: Point | None = None
     """For where nothing can be chosen: the random protocols, or a lone training performer. By default, the first."""
     constants: Point = field(default_factory=dict)
+    beyond_paper: Point = field(default_factory=dict)
+    """Added to each point that is searched, unless `evaluation.beyond_paper` is off."""
     worker_per: Literal["shape", "fold"] = "shape"
     """Which fits share a worker. Those of a fold do when they have a first stage in common."""
     uses_ray_train: bool = False

@@ -1,10 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from ddray.evaluation.fits import Fit
 from ddray.evaluation.folds import Split
-from ddray.evaluation.search import related_fits
+from ddray.evaluation.search import Search, related_fits
 from ddray.models.experiment import EXPERIMENTS
+from ddray.settings import EvaluationSettings
 
 
 def search_of(name):
@@ -28,3 +31,10 @@ def test_every_fit_is_in_one_series_and_no_worker_is_left_idle(workers):
     trials = related_fits(fits, workers)
     assert sorted(fit.key for trial in trials for fit in trial) == sorted(fit.key for fit in fits)
     assert len(trials) >= min(workers, len(fits))
+
+
+@pytest.mark.parametrize("beyond_paper", [True, False])
+def test_the_setting_decides_whether_lstms_are_regularised(beyond_paper):
+    data, lstm = SimpleNamespace(performers=list("abcd"), seed=0, plan=lambda *_: None), EXPERIMENTS["adf-key-lstm"]
+    search = Search.plan(data, lstm, Split(np.arange(3), np.array([3])), EvaluationSettings(beyond_paper=beyond_paper))
+    assert {lstm.build(point, 2, 0).regularised for point, _ in search.candidates} == {beyond_paper}

@@ -99,3 +99,11 @@ def test_thinning_spreads_over_the_whole_clip(steps):
     chosen = thinned(np.arange(steps))
     assert (len(chosen), chosen[0], chosen[-1]) == (min(steps, MAX_STEPS), 0, steps - 1)
     assert np.all(np.abs(np.diff(chosen) - (steps - 1) / max(len(chosen) - 1, 1)) < 1)
+
+
+def test_a_regularised_lstm_learns_without_becoming_certain():
+    labels = np.arange(30) % 3
+    clips = [{"adf": np.tile(np.eye(3, dtype=np.float32)[label], (4, 1))} for label in labels]
+    model = SequenceLstm(3, 0, "adf", [8, 8], 0.01, regularised=True)
+    model.fit(clips, labels, [])
+    np.testing.assert_allclose(model.predict_proba(clips)[np.arange(30), labels], 0.85, atol=0.05)

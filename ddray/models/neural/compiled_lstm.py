@@ -10,6 +10,9 @@ from ddray.models.neural.compiled import Optimised, adam, on_cpu
 from ddray.models.neural.compiled_layer import Blocks, backward, forward
 from ddray.models.neural.lanes import LaneShape
 
+LABEL_SMOOTHING = 0.2
+WEIGHT_DECAY = 0.5
+
 
 class Minibatch(NamedTuple):
     """One value for each clip. A schedule has these for every update, along a first axis."""
@@ -26,15 +29,25 @@ class Minibatch(NamedTuple):
 
 @on_cpu
 def fit(
-    weights: list[Tensor], table: Tensor, schedule: Minibatch, updates: Tensor, learning_rate: Tensor, shape: LaneShape
+    weights: list[Tensor],
+    table: Tensor,
+    schedule: Minibatch,
+    updates: Tensor,
+    learning_rate: Tensor,
+    shape: LaneShape,
+    regularised: bool,
 ) -> tuple[list[Tensor], Tensor]:
     """Return the weights after the first `updates` of the schedule, and the loss of each update."""
 
     def update(done: Tensor, state: Optimised, losses: Tensor) -> tuple[Tensor, Optimised, Tensor]:
-        loss, gradients = _gradients(state[0], table, Minibatch(*(tf.gather(each, done) for each in schedule)), shape)
+        batch, rate = Minibatch(*(tf.gather(each, done) for each in schedule)), learning_rate
+        loss, gradients = _gradients(state[0], table, batch, shape, LABEL_SMOOTHING if regularised else 0)
+        if regularised:
+            rate *= 1 - tf.cast(done / updates, tf.float32)
+            state = [weight * (1 - rate * WEIGHT_DECAY) for weight in state[0]], *state[1:]
         return (
             done + 1,
-            adam(state, gradients, done, learning_rate),
+            adam(state, gradients, done, rate),
             tf.tensor_scatter_nd_update(losses, [[done]], [loss]),
         )
 
@@ -44,7 +57,9 @@ def fit(
     return state[0], losses
 
 
-def _gradients(weights: list[Tensor], table: Tensor, batch: Minibatch, shape: LaneShape) -> tuple[Tensor, list[Tensor]]:
+def _gradients(
+    weights: list[Tensor], table: Tensor, batch: Minibatch, shape: LaneShape, smoothing: float
+) -> tuple[Tensor, list[Tensor]]:
     """Return the batch's mean cross-entropy and its gradient."""
     rows = _rows_in_lanes(batch, shape)
     sequence, present = tf.gather(table, rows), tf.cast(rows > 0, tf.float32)[..., None]
@@ -59,7 +74,8 @@ def _gradients(weights: list[Tensor], table: Tensor, batch: Minibatch, shape: La
     ends = tf.stack([batch.last_step, batch.lane], axis=1)
     last = tf.gather_nd(sequence, ends) * batch.kept
     log_probabilities = tf.nn.log_softmax(last @ weights[-2] + weights[-1])
-    truth = tf.one_hot(batch.label, weights[-1].shape[0])
+    label_count = weights[-1].shape[0]
+    truth = tf.one_hot(batch.label, label_count) * (1 - smoothing) + smoothing / label_count
     is_clip = tf.cast(batch.length > 0, tf.float32)[:, None]
     share = is_clip / tf.reduce_sum(is_clip)
     d_logits = (tf.exp(log_probabilities) - truth) * share

@@ -31,6 +31,7 @@ class SequenceLstm(PlainState):
     keyframes: int | None = None
     """None reads every frame."""
     epochs: int = 100
+    regularised: bool = False
 
     needs_driver = True
 
@@ -49,6 +50,7 @@ class SequenceLstm(PlainState):
             learning_rate=self.learning_rate,
             epochs=self.epochs,
             seed=self.seed,
+            regularised=self.regularised,
         )
         self._learned = {"mean": standardise.mean, "scale": standardise.scale, "loss_per_epoch": losses}
         self._learned |= network.to_state(weights)
@@ -75,6 +77,7 @@ def _skeleton_lstm(name: str, sequence: str, on_keyframes: bool) -> Experiment:
         quick_grid=grid(units=[[32, 32]], **best_k, learning_rate=[0.01, 0.001]),
         declared=grid(units=[[32, 64]], **best_k, learning_rate=[0.001])[0],
         constants={"sequence": sequence},
+        beyond_paper={"regularised": True},
         uses_ray_train=True,
     )
 

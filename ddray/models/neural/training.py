@@ -21,13 +21,14 @@ def train_new(
     epochs: int,
     seed: int,
     dropout: float = 0.0,
+    regularised: bool = False,
 ) -> tuple[LstmWeights, FloatArray]:
     """Draw the first weights, each epoch's order and the dropout from `seed`, and `train`."""
     rng = np.random.default_rng(seed)
     weights = initial_weights(sequences[0].shape[1], units, label_count, rng)
     order = rng.permuted(np.tile(np.arange(len(sequences)), (epochs, 1)), axis=1)
     kept = rng.random((*order.shape, units[-1] if dropout else 1), np.float32) >= dropout
-    return train(weights, sequences, labels, order, kept / np.float32(1 - dropout), learning_rate)
+    return train(weights, sequences, labels, order, kept / np.float32(1 - dropout), learning_rate, regularised)
 
 
 def train(
@@ -37,11 +38,13 @@ def train(
     order: IntArray,
     kept: FloatArray,
     learning_rate: float,
+    regularised: bool = False,
 ) -> tuple[LstmWeights, FloatArray]:
     """Return the weights after Adam on batches of 10, and the mean loss of each epoch.
 
     `order` (epochs, clips) lists each epoch's clips in turn. `kept` (epochs, clips, units or 1) multiplies the last
-    layer's output for the clip at that place in `order`, which is dropout.
+    layer's output for the clip at that place in `order`, which is dropout. `regularised` smooths the labels, decays
+    the weights and lets the learning rate fall to zero.
     """
     from ddray.models.neural.compiled_lstm import Minibatch, fit  # Only training pays for importing TensorFlow.
 
@@ -61,6 +64,7 @@ def train(
         np.array(len(length), np.int32),
         np.array(learning_rate, np.float32),
         shape,
+        regularised,
     )
     totals = losses.numpy()[: len(length)] * np.count_nonzero(length, axis=1)
     return [weight.numpy() for weight in trained], totals.reshape(epochs, -1).sum(axis=1, dtype=np.float32) / count
