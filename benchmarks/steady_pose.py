@@ -49,7 +49,7 @@ def encoded_again(video: Path) -> io.BytesIO:
     with av.open(video) as source, av.open(copy, "w", format="mp4") as target:
         old = source.streams.video[0]
         new = target.add_stream("libx264", old.average_rate, {"crf": "18", "preset": "veryfast", "threads": "1"})
-        new.width, new.height = old.width, old.height
+        new.codec_context.width, new.codec_context.height = old.codec_context.width, old.codec_context.height
         for picture in source.decode(old):
             target.mux(new.encode(av.VideoFrame.from_ndarray(picture.to_ndarray(format="yuv420p"), "yuv420p")))
         target.mux(new.encode(None))
