@@ -44,7 +44,7 @@ def test_an_old_model_with_an_old_store_gives_its_prediction(no_cluster, pose_as
     np.testing.assert_allclose(probabilities, expected(saved, "probabilities")[experiment], atol=1e-3)
 
 
-@pytest.mark.parametrize("experiment", ["adf-key-lstm", "adf-key-svm"])
+@pytest.mark.parametrize("experiment", ["adf-key-lstm", "adf-key-svm", "fusion"])
 def test_an_old_model_gives_its_answer_from_todays_pose(in_this_process, saved, tmp_path, experiment):
     result = ddray.predict(saved / "models" / experiment, saved / "clip.mp4", store=tmp_path)
     (probabilities,) = result.predictions["probabilities"].to_pylist()
@@ -66,3 +66,15 @@ def test_an_old_detection_opens_whole_and_can_be_added_to(no_cluster, pose_as_sa
     assert detection.events.select(list(before[0])).to_pylist()[: len(before)] == before
     assert detection.videos["video"].to_pylist() == ["clip.mp4", "new.mp4"]
     assert len(list(tmp_path.glob("store/windows/*/*.parquet"))) == 1
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_an_old_detection_keeps_its_events_under_todays_pose(in_this_process, saved, tmp_path, has_expired):
+    out, drives = shutil.copytree(saved / "detection", tmp_path / "out"), tmp_path / "drives"
+    before = read_table(str(out / "events.parquet")).select(["video", "start_s", "end_s", "action"]).to_pylist()
+    write_recording(str(drives / "new.mp4"), 1, [("dashboard", 2)], fps=5)
+    if not has_expired:
+        shutil.copy(saved / "clip.mp4", drives)
+    detection = ddray.detect(saved / "models/adf-key-svm", drives, out, store=tmp_path / "store")
+    assert detection.events.select(list(before[0])).to_pylist()[: len(before)] == before
+    assert detection.videos["video"].to_pylist() == ["clip.mp4", "new.mp4"]
