@@ -14,10 +14,14 @@ from benchmarks.footage import write_clip, write_loop
 from benchmarks.long_recording import measure
 from benchmarks.peers.skeleton_loops import describe_in_loops
 from benchmarks.product import run_program
+from benchmarks.rows.detect import detection
 from benchmarks.rows.search import EXPERIMENT, sample_of
+from benchmarks.workload import SIZES, Workload
 from ddray.descriptors.adf import action_description_features
 from ddray.descriptors.mcsm import fill_missing_joints
 from ddray.evaluation.fits import Fit
+from ddray.models.loading import load_model
+from tests.saved_formats import MODELS
 
 
 @pytest.mark.parametrize(
@@ -63,6 +67,13 @@ def test_a_loop_repeats_every_frame_on_one_timeline(tmp_path):
         times_s, images = zip(*((frame.time, frame.to_ndarray()) for frame in container.decode(video=0)), strict=True)
     np.testing.assert_allclose(times_s, np.arange(30) / 30, atol=1e-3)
     np.testing.assert_array_equal(images[:10], images[20:])
+
+
+def test_a_timed_detection_leaves_no_features_for_the_next_turn(tmp_path):
+    workload = Workload(tmp_path, SIZES["smoke"], "auto", repeats=1)
+    detection(workload, load_model(MODELS / "adf-key-svm", workload.settings()), workload.clip())()
+    assert list(tmp_path.glob("store/windows/*/*.parquet"))
+    assert not list(tmp_path.glob("store/kept/*/*.parquet"))
 
 
 def test_each_timed_step_fits_its_function():

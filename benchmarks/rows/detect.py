@@ -42,7 +42,7 @@ def compare_on_dashcams(workload: Workload) -> Iterator[Comparison]:
 def _compare_on(workload: Workload, clip: Path, footage: str, beside_decoding: bool = False) -> Iterator[Comparison]:
     peer, settings = MediaPipe(), workload.settings()
     models = [load_model(name, settings) for name in (workload.given_model or _train(workload), "pretrained")]
-    timers = [cpu_timer(_detection(workload, model, clip)) for model in models]
+    timers = [cpu_timer(detection(workload, model, clip)) for model in models]
     decoding = cpu_timer(lambda: decode_alone(clip))
     *own_s, decoding_s, peer_s = alternate(*timers, decoding, lambda: peer.cpu_seconds(clip), repeats=workload.repeats)
     timed = f"CPU, {workload.size.frames} frames"
@@ -53,7 +53,7 @@ def _compare_on(workload: Workload, clip: Path, footage: str, beside_decoding: b
             yield Comparison(work, "Decoding alone", Target(2, 1.3, is_overhead=True), seconds, decoding_s, timed)
 
 
-def _detection(workload: Workload, model: TrainedModel, clip: Path) -> Callable[[], None]:
+def detection(workload: Workload, model: TrainedModel, clip: Path) -> Callable[[], None]:
     settings = settings_for_model(model, {"config": workload.config})
     recording, extraction = prepared(clip, {*model.features, *further_features(model, settings)}, settings)
     store, plan = Store.open(str(settings.store)), WindowPlan.make(model, settings.detect)
@@ -64,7 +64,7 @@ def _detection(workload: Workload, model: TrainedModel, clip: Path) -> Callable[
         for chunk in recording.chunks:
             classify(chunk)
         reader.found(TripToRead(trip, normality=reader.normality(TripToRead(trip))))
-        discard_kept(store, [recording])  # Or the next turn would decode nothing.
+        discard_kept(store, model, [recording])  # Or the next turn would decode nothing.
 
     return detect
 
