@@ -56,7 +56,8 @@ def why_unusable() -> str | None:
         reason = str(error).strip().partition("\n")[0].rstrip(".") or "it finds no GPU"
         return (
             f"JAX does not run on the GPU of {socket.gethostname()}: {reason}. Install the extra ddray[gpu] and "
-            "NVIDIA's driver 580 or later there, or set cluster.gpus_per_worker to 0."
+            "NVIDIA's driver 580 or later there, or set cluster.gpus_per_worker to 0. A GPU older than the T4 cannot "
+            "be used."
         )
     return None
 

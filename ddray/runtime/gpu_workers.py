@@ -22,6 +22,7 @@ SLIVER = 0.01
 """Of a GPU. It is what is left for a GPU worker when the stage's own workers hold the GPUs."""
 LOOK_EVERY_S = 0.5
 REMIND_EVERY_S = 60
+WAITING = "Waiting for a GPU worker to start. Another job may hold the GPUs."
 
 
 class GpuWorkers:
@@ -80,7 +81,7 @@ class GpuWorkers:
             if (left_s := until - time.monotonic()) <= 0:
                 return [*problems, "No GPU worker started within cluster.wait_s. Another job may hold the GPUs."]
             if not (heard := self._heard(min(REMIND_EVERY_S, left_s))):
-                log.info("Waiting for a GPU worker to start. Another job may hold the GPUs.")
+                log.info(WAITING)
             problems += heard
         return problems
 
@@ -104,6 +105,16 @@ class GpuWorkers:
         if new := sorted(set(filter(None, problems)) - self._problems):
             log.warning("The job cannot use %s. %s", what, " ".join(new))
             self._problems.update(new)
+
+
+def once_one_has_started(actors: list[Any]) -> list[Any]:
+    """Workers that took the CPUs first could wait for ever for a job that holds the GPUs and waits for CPUs."""
+    import ray
+
+    signs = [actor.is_there.remote() for actor in actors]
+    while not ray.wait(signs, timeout=REMIND_EVERY_S)[0]:
+        log.info(WAITING)
+    return actors
 
 
 class GpuClient:

@@ -16,7 +16,7 @@ from ddray import storage
 from ddray.errors import DdrayError, VideoError
 from ddray.runtime.cluster import Cluster, quiet
 from ddray.runtime.columns import Columns
-from ddray.runtime.gpu_workers import GpuClient, GpuWorkers
+from ddray.runtime.gpu_workers import GpuClient, GpuWorkers, once_one_has_started
 from ddray.runtime.isolation import Isolated
 from ddray.runtime.sharing import Landmark, require_visible
 from ddray.runtime.stage import GAVE_UP, TRIES, Outcome, Stage, pack
@@ -98,7 +98,7 @@ def map_on_ray(
         size = WAVE_TASKS_PER_WORKER * cluster.worker_count(stage.gpus_per_worker)  # The cluster may have grown.
         wave, tasks = tasks[:size], tasks[size:]
         if stage.asks_gpu_workers:
-            assignment = replace(assignment, gpu_actors=gpu_workers.actors())
+            assignment = replace(assignment, gpu_actors=once_one_has_started(gpu_workers.actors()))
         dataset = _mapped(cluster, stage, assignment, [inputs.to_table(task) for task in wave])
         try:
             with quiet("ray.data"):

@@ -69,6 +69,11 @@ def test_a_stray_cell_does_not_outbid_a_faint_wrist():
     np.testing.assert_allclose(find_people(maps)[0, Joint.LEFT_WRIST, :2], (x, y), atol=0.2)
 
 
+def test_a_joint_near_the_edge_is_not_pulled_onto_it():
+    joints = FIGURE - FIGURE.min(axis=0) + 1
+    np.testing.assert_allclose(find_people(draw(joints))[0, :, :2], joints, atol=0.35)
+
+
 def test_flat_tops_edges_and_noise():
     heat = np.zeros((6, 6, 18), np.float32)
     heat[2, 2:4, 0] = heat[0, 5, 1] = 0.8

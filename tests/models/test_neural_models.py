@@ -4,6 +4,8 @@ import sys
 import numpy as np
 import pytest
 
+from ddray.detection.baseline import ASSUMED_MARGIN
+from ddray.detection.judgement import PLAIN_MARGIN
 from ddray.models.neural import frame_classifier
 from ddray.models.neural.cnn_lstm import CnnLstm
 from ddray.models.neural.lstm import SequenceLstm
@@ -101,9 +103,11 @@ def test_thinning_spreads_over_the_whole_clip(steps):
     assert np.all(np.abs(np.diff(chosen) - (steps - 1) / max(len(chosen) - 1, 1)) < 1)
 
 
-def test_a_regularised_lstm_learns_without_becoming_certain():
+def test_a_regularised_lstm_keeps_some_loss_and_is_still_sure_enough_for_detection():
     labels = np.arange(30) % 3
     clips = [{"adf": np.tile(np.eye(3, dtype=np.float32)[label], (4, 1))} for label in labels]
     model = SequenceLstm(3, 0, "adf", [8, 8], 0.01, regularised=True)
     model.fit(clips, labels, [])
-    np.testing.assert_allclose(model.predict_proba(clips)[np.arange(30), labels], 0.85, atol=0.05)
+    assert model.details()["loss_per_epoch"][-1] == pytest.approx(0.49, abs=0.02)  # the smoothed labels' entropy
+    assert np.diff(np.log(np.sort(model.predict_proba(clips))))[:, -1].min() > max(PLAIN_MARGIN, -ASSUMED_MARGIN)
+    assert model.predict_proba(clips).argmax(axis=1).tolist() == labels.tolist()

@@ -10,7 +10,7 @@ from ddray.skeleton import Joint
 
 LEAST_HEAT = np.array([0.3 if Joint.RIGHT_HIP <= joint <= Joint.LEFT_ANKLE else 0.03 for joint in Joint])
 """A faint arm is better than none. A faint hip is the network's guess at a hidden one, and would misplace the torso
-that every feature is measured from."""
+that every feature is measured from. These are for the smoothed maps, whose peaks are about a third lower."""
 MOST_PER_JOINT = 16
 """More people than a cabin holds. It bounds the work on a picture of a crowd, or of noise."""
 
@@ -86,7 +86,7 @@ def candidate_limbs(peaks: Peaks) -> tuple[IntArray, ...]:
 
 def smoothed(maps: Any) -> Any:
     """A faint joint is a low, wide hill, on which rounding alone would decide the highest cell."""
-    padded = maps.__array_namespace__().pad(maps, [(1, 1), (1, 1), (0, 0)], "reflect")
+    padded = maps.__array_namespace__().pad(maps, [(1, 1), (1, 1), (0, 0)], "edge")
     rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
     return (rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16
 

@@ -19,6 +19,8 @@ from ddray.registry import register
 KEYFRAMES = [6, 8, 10, 12, 14]
 UNITS = [[32, 32], [32, 64], [64, 128]]
 LEARNING_RATES = [0.01, 0.001, 0.0001]
+SHARPENING = 3
+"""Smoothed labels keep the odds below about 40 to 1, and detection needs more than that to outweigh normal driving."""
 
 
 @dataclass
@@ -58,7 +60,11 @@ class SequenceLstm(PlainState):
     def predict_proba(self, clips: Sequence[Clip]) -> FloatArray:
         standardise = Standardiser(self._learned["mean"], self._learned["scale"])
         sequences = [standardise(sequence) for sequence in self._sequences(clips)]
-        return network.probabilities(network.from_state(self._learned), sequences)
+        probabilities = network.probabilities(network.from_state(self._learned), sequences)
+        if not self.regularised:
+            return probabilities
+        odds = probabilities**SHARPENING
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def details(self) -> dict[str, Array]:
         return {"loss_per_epoch": self._learned["loss_per_epoch"]}
