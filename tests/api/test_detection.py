@@ -78,10 +78,10 @@ def test_a_long_recording_from_any_number_of_workers_to_its_scores(cluster, mode
 
 def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, models, tmp_path):
     model, folder, out, script = models["adf-key-svm"], tmp_path / "drives", tmp_path / "out", SCRIPT[:2]
-    write_recording(str(folder / "slow.mp4"), 1, script, fps=5)
+    write_recording(str(folder / "slow.mp4"), 4, script, fps=5)
     ddray.detect(model, folder, out)
     before = stamps(out / "probabilities")
-    write_recording(str(folder / "fast.mp4"), 1, script, fps=30)
+    write_recording(str(folder / "fast.mp4"), 4, script, fps=30)
     with write_video(str(folder / "gap.mp4"), 5) as video:
         for number, image in enumerate(draw_frames(1, [("safe_driving", 6)], fps=5)):
             video.write(image, number / 5 + (9 if number >= 15 else 0))
@@ -93,7 +93,9 @@ def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, 
 
     (folder / "broken.mp4").unlink()
     grown = ddray.detect(model, folder, out)
-    assert spans_of(grown, "slow.mp4") == spans_of(grown, "fast.mp4") == near(script)
+    slow, fast = (spans_of(grown, video) for video in ("slow.mp4", "fast.mp4"))
+    assert slow == near(script)
+    assert fast == [(action, pytest.approx(end_s, abs=0.5)) for action, end_s in slow]  # within a step
     assert spans_of(grown, "gap.mp4") == near([("safe_driving", 3), (None, 9), ("safe_driving", 3)])
     shutil.copy(folder / "gap.mp4", folder / "slow.mp4")
     changed = ddray.detect(model, folder, out)

@@ -18,7 +18,7 @@ from tests.saved_formats import CONFIG, MODELS
 from tests.videos import make_video
 
 MODEL, FPS = MODELS / "adf-key-svm", 5
-DRIVE = [("safe_driving", 4), ("phone", 2.4), ("safe_driving", 3.6), ("dashboard", 5)]
+DRIVE = [("safe_driving", 4), ("phone", 3), ("safe_driving", 3), ("dashboard", 5)]
 
 
 @pytest.fixture(scope="module")
