@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -90,6 +91,8 @@ def _run(program: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit the terminal's encoding.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinding ends the job's processes.
+    # Or a thread of Ray Data's that outlives a stopped job would start a new cluster, with none of ddray's settings.
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
     try:
         program()
     except (DdrayError, OSError) as error:

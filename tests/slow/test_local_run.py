@@ -96,10 +96,13 @@ def test_a_signal_ends_a_job_quietly_and_leaves_no_process_behind(
     ) as job:
         assert any(line.startswith(stage) for line in job.stderr)
         time.sleep(3)
+        # While Ray Data is still starting, one of its threads can end the process first, with status 1.
+        while store and job.poll() is None and not any(tmp_path.glob("pose/*/*.parquet")):
+            time.sleep(0.1)
         processes = {*psutil.Process(job.pid).children(recursive=True), *processes_marked(mark)}
         send(job.pid, number)
-        assert not re.search("Traceback|SIGTERM|PC: @", job.stderr.read())
-        assert job.wait(60) == status
+        assert not re.search("Traceback|SIGTERM|PC: @", said := job.stderr.read())
+        assert job.wait(60) == status, said
     assert len(processes) > 5
     deadline = time.monotonic() + 15
     while left := [each for each in processes if is_alive(each)] + processes_marked(mark):
