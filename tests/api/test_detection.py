@@ -95,6 +95,7 @@ def test_a_growing_folder_of_other_frame_rates_a_gap_and_a_broken_file(cluster, 
     grown = ddray.detect(model, folder, out)
     slow, fast = (spans_of(grown, video) for video in ("slow.mp4", "fast.mp4"))
     assert slow == near(script)
+    assert fast == near(script)
     assert fast == [(action, pytest.approx(end_s, abs=0.5)) for action, end_s in slow]  # within a step
     assert spans_of(grown, "gap.mp4") == near([("safe_driving", 3), (None, 9), ("safe_driving", 3)])
     shutil.copy(folder / "gap.mp4", folder / "slow.mp4")
