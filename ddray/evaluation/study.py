@@ -235,8 +235,8 @@ def _result_key(job: Job, inventory: Inventory, experiments: Sequence[Experiment
         for each, span in inventory.clips
     ]
     settings = job.settings.evaluation.model_dump(exclude={"experiments", "labels"})  # The clips show both.
-    if not (settings["beyond_paper"] and any(each.beyond_paper for each in experiments)):
-        del settings["beyond_paper"]  # It changes nothing, and earlier runs do not name it.
+    if settings.pop("beyond_paper") and any(added := [each.beyond_paper for each in experiments]):
+        settings["beyond_paper"] = added  # Otherwise it changes nothing, and runs of ddray 0.1 do not name it.
     if settings["seeds"] == 1:  # Runs of ddray 0.1 do not name it.
         del settings["seeds"]
     return make_key(sorted(clips), settings, [[each.fingerprint, each.grid, each.quick_grid] for each in experiments])

@@ -9,7 +9,7 @@ from ddray.detection.judgement import PLAIN_MARGIN
 from ddray.models.neural import frame_classifier
 from ddray.models.neural.cnn_lstm import CnnLstm
 from ddray.models.neural.lstm import SequenceLstm
-from ddray.models.neural.network import MAX_STEPS, thinned
+from ddray.models.neural.network import MAX_STEPS, stretches, thinned
 
 SETTINGS = {
     SequenceLstm: {"label_count": 3, "sequence": "adf", "units": [8, 8], "learning_rate": 0.01, "epochs": 20},
@@ -111,3 +111,33 @@ def test_a_regularised_lstm_keeps_some_loss_and_is_still_sure_enough_for_detecti
     assert model.details()["loss_per_epoch"][-1] == pytest.approx(0.49, abs=0.02)  # the smoothed labels' entropy
     assert np.diff(np.log(np.sort(model.predict_proba(clips))))[:, -1].min() > max(PLAIN_MARGIN, -ASSUMED_MARGIN)
     assert model.predict_proba(clips).argmax(axis=1).tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(1, [1]), (2, [2]), (6, [2] * 5), (10, [3] * 8), (96, [29] * 8)])
+def test_stretches_cover_the_whole_clip_in_order(steps, expected):
+    parts = stretches(np.arange(steps), 0.3)
+    assert [len(part) for part in parts] == expected
+    assert set(np.concatenate(parts)) == set(range(steps))
+    assert all((np.diff(part) == 1).all() for part in parts)
+
+
+def test_an_lstm_that_reads_stretches_tells_directions_apart_in_clips_of_any_length():
+    model = SequenceLstm(seed=0, regularised=True, stretch=0.3, **{**SETTINGS[SequenceLstm], "epochs": 100})
+    model.fit(*clips_and_labels(24, 0), [])
+    clips, labels = clips_and_labels(300, 1)
+    probabilities = model.predict_proba(clips)
+    assert (probabilities.argmax(axis=1) == labels).mean() > 0.95
+    np.testing.assert_allclose(probabilities[:5], [model.predict_proba([clip])[0] for clip in clips[:5]], atol=1e-5)
+    assert model.predict_proba([]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("telling_step", [0, 9])
+def test_training_on_stretches_reaches_both_ends_of_a_clip(telling_step):
+    labels = np.arange(30) % 3
+    steps = np.zeros((30, 10, 3), np.float32)
+    steps[np.arange(30), telling_step, labels] = 1
+    clips = [{"adf": own} for own in steps]
+    model = SequenceLstm(3, 0, "adf", [8, 8], 0.01, regularised=True, stretch=0.3)
+    model.fit(clips, labels, [])
+    assert model.predict_proba(clips).argmax(axis=1).tolist() == labels.tolist()
+    assert model.details()["loss_per_epoch"][-10:].mean() > 0.9  # Seven stretches in eight show nothing.

@@ -10,7 +10,7 @@ from ddray.arrays import Array, FloatArray, IntArray
 from ddray.descriptors.catalogue import Clip
 from ddray.models.experiment import Experiment, grid
 from ddray.models.neural import network
-from ddray.models.neural.network import thinned
+from ddray.models.neural.network import stretches, thinned
 from ddray.models.neural.training import train_new
 from ddray.models.protocol import PlainState
 from ddray.models.rows import Standardiser
@@ -34,6 +34,8 @@ class SequenceLstm(PlainState):
     """None reads every frame."""
     epochs: int = 100
     regularised: bool = False
+    stretch: float = 1.0
+    """The share of a clip that the network reads at a time. A few hundred whole clips are learned by heart."""
 
     needs_driver = True
 
@@ -53,14 +55,17 @@ class SequenceLstm(PlainState):
             epochs=self.epochs,
             seed=self.seed,
             regularised=self.regularised,
+            stretch=self.stretch,
         )
         self._learned = {"mean": standardise.mean, "scale": standardise.scale, "loss_per_epoch": losses}
         self._learned |= network.to_state(weights)
 
     def predict_proba(self, clips: Sequence[Clip]) -> FloatArray:
         standardise = Standardiser(self._learned["mean"], self._learned["scale"])
-        sequences = [standardise(sequence) for sequence in self._sequences(clips)]
-        probabilities = network.probabilities(network.from_state(self._learned), sequences)
+        parts = [stretches(standardise(sequence), self.stretch) for sequence in self._sequences(clips)]
+        per_part = network.probabilities(network.from_state(self._learned), [part for own in parts for part in own])
+        counts = np.array([len(own) for own in parts], int)
+        probabilities = np.add.reduceat(per_part, np.cumsum(counts) - counts) / counts[:, None]
         if not self.regularised:
             return probabilities
         odds = probabilities**SHARPENING
@@ -83,7 +88,7 @@ def _skeleton_lstm(name: str, sequence: str, on_keyframes: bool) -> Experiment:
         quick_grid=grid(units=[[32, 32]], **best_k, learning_rate=[0.01, 0.001]),
         declared=grid(units=[[32, 64]], **best_k, learning_rate=[0.001])[0],
         constants={"sequence": sequence},
-        beyond_paper={"regularised": True},
+        beyond_paper={"regularised": True, "stretch": 0.3},
         uses_ray_train=True,
     )
 

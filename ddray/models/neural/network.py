@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ddray.arrays import Array, FloatArray
+from ddray.arrays import Array, FloatArray, IntArray
 
 type LstmWeights = list[Array]
 
@@ -16,6 +16,7 @@ CLIPS_AT_ONCE = 256
 
 MAX_STEPS = 96
 """Holds the paper's clips, 3 s at 30 fps, whole."""
+MOST_STRETCHES = 8
 
 
 def initial_weights(inputs: int, units: Sequence[int], label_count: int, rng: np.random.Generator) -> LstmWeights:
@@ -76,6 +77,18 @@ def thinned(sequence: Array) -> Array:
     if len(sequence) <= MAX_STEPS:
         return sequence
     return sequence[np.linspace(0, len(sequence) - 1, MAX_STEPS).round().astype(int)]
+
+
+def stretch_steps(lengths: IntArray, share: float) -> IntArray:
+    """Return the steps in a stretch of each clip. Two are the fewest that show a movement's direction."""
+    return np.minimum(np.maximum(np.rint(lengths * share).astype(int), 2), lengths)
+
+
+def stretches(sequence: Array, share: float) -> list[Array]:
+    """Return parts of that share of the sequence, spread evenly from its start to its end."""
+    steps = int(stretch_steps(np.array(len(sequence)), share))
+    starts = np.unique(np.linspace(0, len(sequence) - steps, MOST_STRETCHES).round().astype(int))
+    return [sequence[start : start + steps] for start in starts]
 
 
 def padded(sequences: Sequence[Array]) -> tuple[FloatArray, FloatArray]:
