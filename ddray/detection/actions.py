@@ -35,6 +35,8 @@ class ActionRules:
     def make(cls, actions: Sequence[str], normals: list[str], settings: Mapping[str, ActionSettings]) -> ActionRules:
         """A name without a side, such as `texting`, stands for both hands unless a hand has its own settings."""
         distractions = [action for action in actions if action not in (*normals, NO_DRIVER, UNCERTAIN)]
+        if "weighted" in distractions:
+            raise InputError('Rename the action "weighted": the tables use its column, weighted_events, for a total.')
         own: dict[str, dict[str, object]] = {action: {} for action in distractions}
         named = [(_meant_by(name, actions), each) for name, each in settings.items()]
         for meant, each in sorted(named, key=lambda pair: -len(pair[0])):

@@ -1,6 +1,7 @@
 """A stage on Ray Data, which replaces lost workers, runs their tasks again and grows with the cluster."""
 
 import logging
+import threading
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 WAVE_TASKS_PER_WORKER = 500
 SHARES_PER_WORKER = 6
+LONGEST_STOP_S = 20
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,15 @@ def map_on_ray(
             log.debug("Ray Data failed", exc_info=True)
             reason = str(error).strip().splitlines()[-1]
             raise DdrayError(f'Ray could not finish "{stage.name}", and --verbose shows why. {reason}') from error
+        finally:
+            _wait_for_executor(stage.name)
+
+
+def _wait_for_executor(name: str) -> None:
+    """Ray Data gives its thread 2 s to stop. If that outlives the cluster, it ends the process or starts a new one."""
+    for thread in threading.enumerate():
+        if thread.name.startswith(f"StreamingExecutor-{name}_"):
+            thread.join(LONGEST_STOP_S)
 
 
 def _mapped(cluster: Cluster, stage: Stage[Any, Any], assignment: _Assignment, tasks: list[pa.Table]) -> Any:

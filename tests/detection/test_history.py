@@ -109,6 +109,8 @@ def test_each_action_has_its_own_severity_and_threshold_or_is_ignored():
     ]
     settings = {"texting": {"min_confidence": 0.95}, "Texting left": {"severity": 9}, "radio": {"ignore": True}}
     labels = ["safe", "texting_left", "texting_right", "radio"]
+    with pytest.raises(InputError, match="weighted_events"):
+        ActionRules.make([*labels, "weighted"], ["safe"], {})
     rules = ActionRules.make(labels, ["safe"], {name: ActionSettings(**own) for name, own in settings.items()})
     assert (rules.severities["texting_left"], rules.severities["texting_right"]) == (9, 3)
     events = rules.applied(events_of(("safe", 2), ("radio", 2), ("safe", 2), ("texting_left", 2)))

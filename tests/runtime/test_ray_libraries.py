@@ -1,7 +1,12 @@
 """What Ray Data, Tune and Train are given and told."""
 
+import signal
+import threading
+import time
+
 import numpy as np
 import pyarrow as pa
+import pytest
 from ray.train import UserCallback
 
 import ddray
@@ -9,9 +14,9 @@ from ddray.detection.events import Event, Windows
 from ddray.detection.finder import Found
 from ddray.errors import VideoError
 from ddray.runtime.columns import Columns
-from ddray.runtime.job import Job
-from ddray.runtime.stage import Outcome
-from ddray.settings import Camera
+from ddray.runtime.job import Job, run_job
+from ddray.runtime.stage import Outcome, Stage
+from ddray.settings import Camera, Settings
 from ddray.store.recording import Chunk, Recording
 from ddray.video.source import Keyframe, Orientation, Source, VideoInfo
 
@@ -42,6 +47,28 @@ def test_work_travels_as_typed_columns_and_comes_back_equal():
     done, failed = columns.from_table(columns.to_table([Outcome(0, found), Outcome.of_error(1, VideoError("cut"))]))
     assert (done.result.events, failed.result, str(failed.exception)) == (found.events, None, "cut")
     np.testing.assert_array_equal(done.result.windows.probabilities, rows)
+
+
+def test_an_interrupted_stage_leaves_no_thread_that_could_start_ray_again(cluster, monkeypatch):
+    from ray.data._internal.execution.streaming_executor import StreamingExecutor
+
+    def stop(*_):
+        raise SystemExit
+
+    def slow_step(executor, topology):
+        executors.append(executor)
+        time.sleep(0.5)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        time.sleep(3)  # Ray waits for 2 s.
+
+    executors, handler = [], signal.signal(signal.SIGUSR1, stop)
+    monkeypatch.setattr(StreamingExecutor, "_scheduling_loop_step", lambda *given: slow_step(*given) or True)
+    try:
+        with pytest.raises(SystemExit):
+            run_job(Settings(), lambda job: list(job.map(Stage("Stopped", "number", abs, (int, int)), [1, 2, 3])))
+    finally:
+        signal.signal(signal.SIGUSR1, handler)
+    assert [executor.is_alive() for executor in executors] == [False]
 
 
 def test_tune_is_given_the_grid_and_told_the_scores(cluster, drawn_clips, tmp_path, monkeypatch):
