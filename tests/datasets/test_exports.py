@@ -368,3 +368,61 @@ def test_two_annotators_may_link_one_video_from_different_folders(read, tmp_path
         linked = SAVED["values.eaf"].replace("TIME_ORIGIN", f'RELATIVE_MEDIA_URL="{link}/trip 1.mp4" TIME_ORIGIN')
         write(tmp_path / folder / "a.eaf", linked)
     assert summary(read_dataset(tmp_path, DatasetSettings())) == CLIPS
+
+
+@pytest.mark.parametrize("saved", [CVAT_VIDEO, CVAT_TAGS])
+def test_a_cvat_action_outlasts_changes_of_other_attributes(read, saved):
+    rng = random.Random(0)
+    first, *others = saved.split(ANNA)
+    blurs = [f'<attribute name="blur">{value}</attribute>' for value in ("low", "high")]
+    shuffled = ("".join(rng.sample([ANNA, rng.choice(blurs)], 2)) + rest for rest in others)
+    content = first + "".join(shuffled)
+    assert summary(read("a.xml", content)) == CLIPS
+    assert read("a.xml", content, columns={"action": "blur"}).actions == ["high", "low"]
+
+
+def test_a_cvat_skeleton_leaves_with_its_last_point(read):
+    skeletons = "".join(
+        f'<skeleton frame="{n}"><points outside="{int(n >= 20)}"/><points outside="{int(n == 25)}"/>{ANNA}</skeleton>'
+        for n in range(10, 26)
+    )
+    content = cvat(cvat_task(1, "trip 1.mp4"), f'<track label="drink">{skeletons}</track>')
+    assert summary(read("a.xml", content)) == CLIPS[:1]
+
+
+def flat_exports(task):
+    cells = [json.dumps(each) if isinstance(each, list | dict) else each for each in task.values()]
+    return [("a.json", json.dumps([task])), ("a.csv", table(task, cells))]
+
+
+@pytest.mark.parametrize(
+    ("saved", "action"),
+    [({"choices": ["eat", "talk"]}, "eat+talk"), ([{"taxonomy": [["phone", "left"]]}], "phone/left")],
+)
+def test_label_studio_choices_that_are_not_plain_text(read, saved, action):
+    for name, content in flat_exports(FLAT_TASK | {"doing": saved, "driver": [{"number": 7}]}):
+        assert summary(read(name, content)) == [("trip 1.mp4", "7", action, None, None)]
+
+
+def test_choices_that_lost_their_regions_are_no_action(read):
+    for name, content in flat_exports(FLAT_TASK | {"hand": ["left", "right"]}):
+        assert 'no label has "hand"' in read(name, content, columns={"action": "hand"}).problems[0]
+
+
+def test_a_faulty_label_studio_region_costs_only_itself(read):
+    unfinished = {"ranges": [{"start": 30, "end": None}], "timelinelabels": ["eat"]}
+    box_saved_twice = BOXES[0] | {"timelinelabels": ["eat"]}
+    dataset = read("a.json", studio([unfinished, box_saved_twice, *TIMELINE]))
+    assert summary(dataset) == CLIPS
+    assert 'a region of "doing" is left out' in dataset.notes[1]
+
+
+def test_the_keyframes_of_a_box_give_its_rate(read):
+    sequence = [{"frame": frame, "time": frame / 24, "enabled": frame == 25} for frame in (25, 60)]
+    assert summary(read("a.json", studio([{"labels": ["drink"], "sequence": sequence}]))) == CLIPS[:1]
+
+
+def test_a_video_without_spans_is_not_lost_in_silence(read):
+    dataset = read("a.json", json.dumps([FLAT_TASK, FLAT_TASK | {"id": 2, "video": "b.mp4", "doing": "eat"}]))
+    assert summary(dataset) == CLIPS
+    assert any("Videos that have no spans" in note for note in dataset.notes)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from ddray.datasets.exports.labels import NO_LENGTH, Export, Label, NoVideoError
+from ddray.datasets.exports.labels import NO_LENGTH, PERFORMER_FIELDS, Export, Label, NoVideoError
+from ddray.datasets.table import plain
 
 ZIPPED_NAME = "annotations.xml"
 
@@ -30,18 +31,24 @@ def is_document(document: Any) -> bool:
 
 def labels(export: Export, document: Element) -> Iterator[Label]:
     tasks = dict(_tasks(document))
-    stretches: dict[tuple[_Task, Fields], list[tuple[int, int]]] = defaultdict(list)
+    columns = export.draft.settings.columns
+    # Other attributes, such as blur, may change from frame to frame without ending the action.
+    telling = {plain(name) for name in ("label", columns.action, columns.performer, *PERFORMER_FIELDS) if name}
+    stretches: dict[tuple[_Task, frozenset[tuple[str, str]]], list[tuple[int, int]]] = defaultdict(list)
+    first_fields: dict[frozenset[tuple[str, str]], Fields] = {}
     for element in document:
         if element.tag in ("track", "image"):
             task = tasks[element.attrib["task_id"]] if len(tasks) > 1 else next(iter(tasks.values()))
             for fields, first, end in (_track if element.tag == "track" else _image)(element, task):
-                stretches[task, fields].append((first - task.offset, end - task.offset))
-    for (task, fields), own in stretches.items():
+                kind = frozenset(pair for pair in fields if plain(pair[0]) in telling)
+                first_fields.setdefault(kind, fields)
+                stretches[task, kind].append((first - task.offset, end - task.offset))
+    for (task, kind), own in stretches.items():
         for first, end in _joined(own):
             if end - first <= task.step:
                 export.tallies[NO_LENGTH] += 1
             else:
-                about = {"task": task.name, **dict(fields)}
+                about = {"task": task.name, **dict(first_fields[kind])}
                 yield Label(f"frame {first + task.offset}", task.video, about, ["label"], (first, end), True)
 
 
@@ -69,7 +76,8 @@ def _track(track: Element, task: _Task) -> Iterator[tuple[Fields, int, int]]:
     fields = {"label": track.attrib["label"], **_attributes(track)}
     for shape, first, following in zip(shapes, frames, [*frames[1:], None], strict=False):
         fields |= _attributes(shape)
-        if shape.get("outside") != "1":
+        # A skeleton does not say so itself: it has left when all its points have.
+        if any(each.get("outside") != "1" for each in shape.findall("points") or [shape]):
             yield tuple(fields.items()), first, max(task.end, first + task.step) if following is None else following
 
 

@@ -15,7 +15,8 @@ from ddray.video.source import VIDEO_EXTENSIONS
 COLUMNS = {"annotation_id", "annotator", "id"}
 _BOOKKEEPING = {*COLUMNS, "created_at", "updated_at", "lead_time", "agreement", "reviewer"}
 _RATE_FIELDS = ("fps", "framerate")
-_CHOICES = ("choices", "text", "number")
+_CHOICES = ("choices", "text", "number", "taxonomy")
+_JSON_CELL = re.compile(r'\[[{"]|\{"')
 _SERVED = re.compile(r"^.*/data/local-files/\?d=|^.*\bupload/(\d+/)?")
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 UNKNOWN_RATE = (
@@ -44,7 +45,7 @@ def table_labels(export: Export, _: object) -> Iterator[Label]:
     for number, row in sheet:
         with export.draft.forgiving(export.origin(f"row {number}")), expecting("as Label Studio saves it"):
             annotations.append(
-                {name: json.loads(cell) if cell.startswith("[{") else cell for name, cell in row.items()}
+                {name: json.loads(cell) if _JSON_CELL.match(cell) else cell for name, cell in row.items()}
             )
     return _labels(export, annotations)
 
@@ -67,7 +68,15 @@ def _flattened(task: Mapping[str, Any]) -> Iterator[Annotation]:
 
 def _choice(value: Mapping[str, Any]) -> str:
     chosen: Any = next((value[kind] for kind in _CHOICES if kind in value), [])
-    return "+".join(map(str, chosen if isinstance(chosen, list) else [chosen]))
+    several = chosen if isinstance(chosen, list) else [chosen]
+    return "+".join("/".join(each) if isinstance(each, list) else str(each) for each in several)
+
+
+def _simplified(value: Any) -> Any:
+    """JSON-MIN and CSV give one choice as text, but several choices, a number or a taxonomy as a whole result."""
+    result = value[0] if isinstance(value, list) and len(value) == 1 else value
+    is_choice = isinstance(result, dict) and result and result.keys() <= set(_CHOICES)
+    return _choice(result) if is_choice else value
 
 
 def _labels(export: Export, annotations: Iterable[Annotation]) -> Iterator[Label]:
@@ -78,7 +87,7 @@ def _labels(export: Export, annotations: Iterable[Annotation]) -> Iterator[Label
         annotation = max(own, key=lambda each: (bool(each.get("ground_truth")), float(each["annotation_id"] or 0)))
         if own[1:]:
             export.tallies["Tasks annotated more than once, whose ground truth or else latest is read"] += 1
-        fields = _texts({name: value for name, value in annotation.items() if name not in _BOOKKEEPING})
+        fields = _texts({name: _simplified(value) for name, value in annotation.items() if name not in _BOOKKEEPING})
         source = _video_field(export, fields)
         video = _video(export, fields[source])
         rate = next((float(value) for name, value in fields.items() if plain(name) in _RATE_FIELDS and value), None)
@@ -88,7 +97,9 @@ def _labels(export: Export, annotations: Iterable[Annotation]) -> Iterator[Label
         for control, regions in annotation.items():
             for region in regions if isinstance(regions, list) else ():
                 if isinstance(region, dict):
-                    yield from _region_labels(export, f"task {task}", video, control, region, rate)
+                    origin = export.origin(f'task {task}, a region of "{control}"')
+                    with export.draft.forgiving(origin), expecting("as Label Studio saves it"):
+                        yield from _region_labels(export, f"task {task}", video, control, region, rate)
 
 
 def _texts(values: Mapping[str, Any]) -> dict[str, str]:
@@ -118,8 +129,12 @@ def _region_labels(
     if "start" in region:  # drawn on the sound's waveform
         yield Label(place, video, fields, [control], (float(region["start"]), float(region["end"])))
         return
+    if "timelinelabels" in region and "ranges" not in region:
+        return  # Some versions save each box a second time, as a timeline label.
     if region.get("framesCount") and region.get("duration"):
         rate = rate or region["framesCount"] / region["duration"]
+    elif timed := [each for each in region.get("sequence", ()) if each.get("time")]:
+        rate = rate or timed[-1]["frame"] / timed[-1]["time"]
     ranges = [(each["start"], each["end"]) for each in region.get("ranges", ())]
     for first, last in [*ranges, *_lifespans(region.get("sequence", ()), region.get("framesCount"))]:
         if not (rate or export.draft.settings.label_rate):

@@ -18,6 +18,7 @@ from ddray.wording import some_of
 PERFORMER_FIELDS = ("performer", "driver", "driver_id", "subject", "subject_id", "participant", "participant_id")
 NO_LENGTH = "Labels that mark a moment, or do not end after they start, and are left out"
 NO_ACTION = "Labels without an action, which are left out"
+NO_SPANS = "Videos that have no spans where others have, and are left out"
 ROLES = ("driver", "passenger")
 
 
@@ -59,7 +60,10 @@ class Export:
 
     def add(self, labels: Sequence[Label]) -> None:
         draft, shown = self.draft, self.draft.shown(self.path)
+        videos = {label.video for label in labels}
         labels = _with_fields_of_videos(_with_spans_of_people(labels, draft.settings.columns.performer))
+        if without_spans := videos - {label.video for label in labels}:
+            self.tallies[NO_SPANS] = len(without_spans)
         layer = self._action_field(labels)
         by_video = defaultdict(list)
         for label in sorted(labels, key=lambda label: (label.video, label.span or (0, 0))):
