@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
-from itertools import filterfalse
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import filterfalse, permutations
 
 from ddray.datasets.table import Sheet, plain
 
@@ -21,7 +21,8 @@ _SURELY_AN_EDGE = re.compile(f"({_UNIT}){{0,3}}({_EDGE}|firstframe|lastframe)({_
 _EDGE_WORD = re.compile(
     rf"[tf]?(start|begin|end|stop|finish|onset|beg|started|starts|starting|beginning|ended|ends|ending|stopped|finished)"
     rf"({_UNIT})*\d?|(in|out)point|tmin|tmax|anfang|beginn|ende|d[ée]but|in[ií]cio|inizio"
-    r"|(?!re)\w+(start|begin)\w*|(clip|seg|segment|event|action|span|video)(end|stop)\w*|.*(开始|结束|開始|終了|시작|종료).*"
+    r"|(?!re)\w+(start|begin)\w*|(clip|seg|segment|event|action|span|video)(end|stop)\w*"
+    r"|(start|anfangs|end)zeit|начало|конец|.*(开始|结束|起始|终止|開始|終了|시작|종료).*"
 )
 _EVERYDAY_WORD = re.compile(rf"[tf]?(from|to|offset|until|till)({_UNIT})*\d?|in|out|t[012]|von|bis|fin|fine|fim")
 """It names an edge in `clip_in`, or beside its opposite, and none in `phone_in_hand`."""
@@ -32,7 +33,13 @@ _RANGE_WORD = re.compile(r"(segment|span|interval|range|window|period|temporal|t
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[^\W_][^\W_A-Z]*")
 _TIME = r"-?\d[\d:.,]*(?:e[-+]?\d+)? ?(?:ms|s|sec|[AP]M)?"
 _ONE_TIME = re.compile(rf"(?:\d{{4}}-\d\d-\d\d[ T])?{_TIME}", re.IGNORECASE)
-_TWO_TIMES = re.compile(rf"[\[(]*{_TIME}(?: ?(?:-+>?|[–~;]|to) ?|, ){_TIME}[\])]*|[\[(]+{_TIME},{_TIME}[\])]+")
+_TWO_TIMES = re.compile(rf"[\[(]*{_TIME}(?: ?(?:-+>?|[–~;]|to|\.\.) ?|, ){_TIME}[\])]*|[\[(]+{_TIME},{_TIME}[\])]+")
+_EARLY_TIME = re.compile(r"0?0:\d\d")
+"""A time into a recording starts so, and a time of day hardly ever."""
+_ABOUT_TIME = "(?:t|f|time|timestamp|frame|frm|sec|ms|clip|seg|segment|span)"
+_SHORT_EDGES = (("s", "e"), ("first", "last"), ("on", "off"), ("min", "max"), ("0", "1"), ("1", "2"), ("a", "b"))
+_SAMPLED_ROWS, _MAX_COLUMNS = 100, 100
+_MOMENT = re.compile(r"(t|time|timestamp|frame|position|pos|seek)(s|sec|seconds|ms)?(?<!frames)")
 
 
 def doubtful_spans(table: Sheet, mapped: Collection[str]) -> list[str]:
@@ -45,7 +52,30 @@ def doubtful_spans(table: Sheet, mapped: Collection[str]) -> list[str]:
         for heading in table.other_columns
         if _is_like_a_span(heading, [row[heading] for row in open_rows if row[heading]], len(edges) == 1, subjects)
     ]
-    return [*_unpaired(table, mapped), *unread]
+    return list(dict.fromkeys([*_unpaired(table, mapped), *unread, *_pairs(table.other_columns, open_rows)]))
+
+
+def _pairs(headings: Sequence[str], rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    """Yield the headings that look like a span only beside each other."""
+    sample = rows[:_SAMPLED_ROWS]
+    cells = {heading: [row[heading] for row in sample if row[heading]] for heading in headings[:_MAX_COLUMNS]}
+    times = [heading for heading, own in cells.items() if own and all(re.fullmatch(_TIME, cell) for cell in own)]
+    early = [heading for heading in times if any(map(_EARLY_TIME.match, cells[heading]))]
+    for first, second in permutations(times, 2):
+        one, other = plain(first), plain(second)
+        is_time_of_day = first not in early and ":" in cells[first][0]
+        is_start_and_length = _MOMENT.fullmatch(one) and not is_time_of_day and _LENGTH_WORD.fullmatch(other)
+        if is_start_and_length or {first, second} <= {*early} or _are_opposites(one, other):
+            yield from (first, second)
+
+
+def _are_opposites(one: str, other: str) -> bool:
+    """Such as `ts` and `te`, `sframe` and `eframe`, or `segment_0` and `segment_1`."""
+    for start, end in _SHORT_EDGES:
+        match = re.fullmatch(f"({_ABOUT_TIME}?){start}({_ABOUT_TIME}?)", one)
+        if match and other == match[1] + end + match[2] and (any(match.groups()) or start in ("s", "first", "on")):
+            return True
+    return False
 
 
 def _unpaired(table: Sheet, mapped: Collection[str]) -> list[str]:
@@ -80,5 +110,7 @@ def _is_like_a_span(
     if cells and _SURELY_AN_EDGE.fullmatch(plain(heading)):
         return True
     if (is_edge or is_length) and any(map(_ONE_TIME.fullmatch, cells)):
+        return True
+    if any(_EARLY_TIME.match(cell) and _TWO_TIMES.fullmatch(cell) for cell in cells):
         return True
     return bool(is_edge or any(map(_RANGE_WORD.fullmatch, words))) and any(map(_TWO_TIMES.fullmatch, cells))

@@ -22,6 +22,8 @@ _CLEAR_THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.)|\.(?=\d{3},)|[\s'](?=\d{3
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d{8}[T _]\d{4}")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d)?(?:Z|[+-]\d\d:\d\d)?")
+_YEAR_FIRST = re.compile(r"^(\d{4})[-:.](\d\d)[-:.](\d\d)[ T_](\d\d)([-:._])(\d\d)\5(\d\d)")
+"""As EXIF writes it, or a file's name, which can hold no colon."""
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d\d?[^\w:]+\d\d?[^\w:]+\d{4}")
 _NAME_BEFORE_OFFSET = re.compile(r"(?:Z|UTC?|[A-Z]{2,4}T) *(?=[+-]\d\d?(?::?\d\d)?$)")
 _END_OF_DAY = re.compile(r"(?<=[ T])24(?=(?::00)+(?![:.,\d]))")
@@ -77,6 +79,7 @@ def seconds_after(moment: datetime, other: datetime) -> float:
 
 
 def _parse_moment(text: str, needs_time: bool, default_hour: int = 0) -> datetime:
+    text = _YEAR_FIRST.sub(r"\1-\2-\3 \4:\6:\7", text)
     if _ISO_TIME.fullmatch(text):
         with suppress(ValueError):
             return datetime.fromisoformat(text)  # dateutil would take most of the time that a long table costs.

@@ -43,6 +43,11 @@ def test_headings_that_are_surely_seconds_are_read(read, headings):
         *((pair, "1,3") for pair in ("clip_start,clip_end", "segStartFrame,segEndFrame", "t0,t1", "tmin,tmax")),
         *((pair, "0:01,0:03") for pair in ("In,Out", "Anfang,Ende", "Event begins,Event ends", "labelstart,x")),
         *(("segment", cell) for cell in ("1.0-3.0", '"[1,3]"', "0:01 - 0:03")),
+        *((pair, "1,3") for pair in ("ts,te", "sframe,eframe", "f0,f1", "segment[0],segment[1]", "first,last")),
+        *((pair, "1,3") for pair in ("time_on,time_off", "Startzeit,Endzeit", "time_s,duration_s", "frame,n_frames")),
+        ("Alku,Loppu", "0:01,0:03"),
+        ("when", "00:01-00:03"),
+        ("frames", "10..30"),
         ("start_s,end_s,event_start,event_end", ",,1,3"),
         ("start_s,Length (frames)", "1,60"),
     ],
@@ -55,6 +60,8 @@ def test_a_column_like_a_span_is_never_ignored(read, headings, cells):
 def test_columns_that_only_sound_like_spans_are_no_problem(read):
     header = "path,performer,action,gender,weekend,end_city,window,age_range,take"
     assert read(f"{header}\np1/a.mp4,p1,eat,1,0,Rome,2,young,1-2\n").problems == ()
+    header = "path,performer,action,frames,duration,timestamp,a,b,shift,first,last"
+    assert read(f"{header}\np1/a.mp4,p1,eat,90,3,2024-03-01 08:15,1,2,08:00-16:00,Ann,Lee\n").problems == ()
     assert summary(read("path,performer,action,start_s,end_s,first_frame\np1/a.mp4,p1,eat,1,3,30\n")) == CLIP
 
 
@@ -99,6 +106,7 @@ def test_a_table_without_performers(read, settings):
 def test_dates_in_words_and_figures():
     rng = random.Random(0)
     forms = ["%d %b %Y %H:%M:%S", "%B %d, %Y %I:%M:%S %p", "%a, %d-%b-%Y %H:%M:%S", "%Y/%m/%d %H:%M:%S", "%c"]
+    forms += ["%Y:%m:%d %H:%M:%S", "%Y-%m-%d_%H-%M-%S", "%Y-%m-%d %H.%M.%S"]
     for _ in range(200):
         moment = datetime(2020, 1, 1) + timedelta(seconds=rng.randrange(10**8))
         assert parse_clock_time(moment.strftime(rng.choice(forms))) == moment
