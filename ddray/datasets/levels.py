@@ -15,8 +15,11 @@ _NEITHER = {
 }
 _NOT_PEOPLE = _NEITHER | {
     "cameras": _NEITHER["cameras"] + r"|front|rear|side|cabin|interior",
+    "vehicles": r"(van|car|truck|lorry|bus|taxi|vehicle)\d+",
+    "weather": r"sunny|rainy|cloudy|foggy|snowy|overcast",
+    "groups": r"(fe)?males?|men|women|group(\d+|[a-z])",
     "actions": r"(safe|normal|distracted|drink|eat|text|phone|call|talk|smok|yawn|reach|radio|makeup|hairmakeup)"
-    r"(ing)?(driving|drive|call|left|right|behind|topassenger)?",
+    r"(ing)?(driving|drive|call|left|right|side|behind|backseat|topassenger){0,2}",
 }
 _NOT_ACTIONS = _NEITHER | {
     "people": r"(user(id)?|driver|subject|subj|sub|participant|person|performer|vp|p|s)\d+",

@@ -55,14 +55,18 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     headings: Mapping[str, Sequence[str]] | None = None,
+    *,
+    is_published: bool = False,
+    keeps_long_rows: bool = False,
 ) -> Sheet:
     """Return the rows below the header, which is the early row that names the most wanted columns.
 
-    A column is headed by its name, or by the first of its `headings` that the table has.
+    A column is headed by its name, or by the first of its `headings` that the table has. A public data set's table
+    has no cell of several lines, so a stray quote in it spoils no other row.
     """
     wanted = {name: (headings or {}).get(name, [name]) for name in [*required, *optional]}
     known = {plain(heading) for each in wanted.values() for heading in each}
-    delimiter, numbered = _numbered_rows(path, shown, known)
+    delimiter, numbered = _numbered_rows(path, shown, known, is_published)
     top = list(islice(numbered, MAX_HEADER_ROW))
     if not any(cell.strip() for _, row in top for cell in row):
         raise InputError(f"{shown} is empty. It needs a header with the columns {some_of(required)}.")
@@ -74,7 +78,7 @@ def read_table(
     header_cells = tuple(header[place].strip() for place in places)
     for number, row in chain(top[header_number:], numbered):
         cells = tuple(row[place].strip() if place < len(row) else "" for place in [*others, *places])
-        if delimiter and any(cell.strip() for cell in row[len(header) :]):
+        if delimiter and not keeps_long_rows and any(cell.strip() for cell in row[len(header) :]):
             table.problems.append(
                 f"{shown}, row {number}: it has {len(row)} cells and the header has {len(header)}. "
                 f"Put double quotes around a value that holds {delimiter!r}."
@@ -95,13 +99,13 @@ def headings_among(path: str, shown: str, headings: Collection[str]) -> set[str]
 
 
 def _numbered_rows(
-    path: str, shown: str, wanted: Collection[str]
+    path: str, shown: str, wanted: Collection[str], by_line: bool = False
 ) -> tuple[str | None, Iterator[tuple[int, list[str]]]]:
     if (size := storage.file_info(path).size) > MAX_BYTES:
         raise InputError(f"{shown} has {size / 2**20:,.0f} MiB; the limit is {MAX_BYTES // 2**20} MiB. Split it.")
     if suffix(path) in WORKBOOK_EXTENSIONS:
         return None, enumerate(_sheet_rows(storage.read_bytes(path), shown, wanted), start=1)
-    delimiter, rows = text_rows(storage.read_bytes(path), shown, wanted)
+    delimiter, rows = text_rows(storage.read_bytes(path), shown, wanted, by_line)
     return delimiter, enumerate(rows, start=1)
 
 
@@ -127,7 +131,9 @@ def _places(
     return found, places
 
 
-def text_rows(content: bytes, shown: str, wanted: Collection[str]) -> tuple[str, Iterator[list[str]]]:
+def text_rows(
+    content: bytes, shown: str, wanted: Collection[str], by_line: bool = False
+) -> tuple[str, Iterator[list[str]]]:
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
@@ -142,7 +148,11 @@ def text_rows(content: bytes, shown: str, wanted: Collection[str]) -> tuple[str,
     delimiter = max(DELIMITERS, key=header_fit)
     # Comments above the header, such as VIA's, have quotes that are not a table's.
     comments = list(takewhile(lambda line: line.startswith("#") and _count(line.split(delimiter), wanted) < 2, top))
-    rows = _parsed(chain(top[len(comments) :], lines), delimiter, shown, len(comments) + 1)
+    lines = chain(top[len(comments) :], lines)
+    if by_line:
+        rows: Iterator[list[str]] = (_parsed_alone(line, delimiter) for line in lines)
+    else:
+        rows = _parsed(lines, delimiter, shown, len(comments) + 1)
     return delimiter, chain(([line.strip()] for line in comments), rows)
 
 
@@ -162,6 +172,13 @@ def _parsed(lines: Iterable[str], delimiter: str, shown: str, number: int) -> It
             number += 1
     except csv.Error as error:
         raise InputError(f"{shown}, row {number}: its double quotes are not in pairs around cells ({error}).") from None
+
+
+def _parsed_alone(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return line.replace('"', "").split(delimiter)
 
 
 def _sheet_rows(content: bytes, shown: str, wanted: Collection[str]) -> Iterator[list[str]]:

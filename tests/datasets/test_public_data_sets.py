@@ -182,7 +182,11 @@ def test_100_driver(tmp_path):
         ("A1_1/user_id_11111", "A1_2/user_id_22222", "people"),
         ("Day/eating", "Night/eating", "times of day"),
         ("drinking/anna", "texting/anna", "actions"),
-        ("van-7/2024-03-01", "van-7/2024-03-02", "days"),
+        ("anna/2024-03-01", "anna/2024-03-02", "days"),
+        ("van-7/eat", "van-8/eat", "vehicles"),
+        ("sunny/eat", "rainy/eat", "weather"),
+        ("male/eat", "female/eat", "groups"),
+        ("phonecall_left/anna", "reach_side/anna", "actions"),
         ("anna/cam1", "anna/cam2", "cameras"),
         ("videos/eat", "videos/talk", "kinds of file"),
     ],
@@ -263,3 +267,34 @@ def test_syndd_keeps_to_the_videos_beside_its_tables(tmp_path):
 def test_performers_may_have_numbers_that_look_like_months(tmp_path):
     touch(tmp_path, "202401/eat/a.mp4", "202402/eat/a.mp4")
     assert read_dataset(tmp_path, SETTINGS).performers == ["202401", "202402"]
+
+
+@pytest.mark.parametrize("participant", ["11", "3"])
+def test_a_mistyped_participant_makes_no_driver_and_moves_no_fold(drive_and_act, participant):
+    path = drive_and_act / "activities_3s/kinect_color/midlevel.chunks_90.split_0.test.csv"
+    rows = '1,vp1/run1.kinect_color,8,0,15,"eat,0\n' + f"{participant},vp1/run1.kinect_color,9,15,30,eat,0\n"
+    write(path, path.read_text() + rows)
+    dataset = read_dataset(drive_and_act, SETTINGS)
+    assert [(e.performer, e.fold) for e in dataset.entries] == [("1", "0"), ("1", "0"), ("2", "1"), ("3", None)]
+    assert "row 4 is left out" in dataset.notes[1]
+
+
+@pytest.mark.parametrize("change", [(",Class 1", ',"Class 1'), ("Class 1,None", "Class 1,Hat,Sunglasses")])
+def test_a_stray_quote_or_cell_moves_no_other_syndd_row(tmp_path, change):
+    ai_city_2024(tmp_path, "11111", change)
+    assert summary(read_dataset(tmp_path, DatasetSettings(view="rear_view"))) == rear_view_clips("11111")
+
+
+def test_a_slip_costs_dmd_no_other_action_or_session(tmp_path):
+    streams = {"body_camera": {"stream_properties": {"sync": {"frame_shift": 0}}}}
+    drinking = {"type": "driver_actions/drinking", "frame_intervals": [None, {"frame_start": 0, "frame_end": 24}]}
+    actions = {"actions": {"0": {"name": ""}, "1": drinking}}
+    for driver, own in enumerate([actions, {}, actions]):
+        document = {"openlabel": {"streams": streams, **own}}
+        write(tmp_path / f"gA_{driver}_s1_rgb_ann_distraction.json", json.dumps(document))
+    assert len(read_dataset(tmp_path, SETTINGS).problems) == 3
+    for driver in (0, 1):
+        video(tmp_path / f"gA_{driver}_s1_rgb_body.mp4", 25)
+    dataset = read_dataset(tmp_path, SETTINGS)
+    assert [clip[1:] for clip in summary(dataset)] == [("gA_0", "drinking", 0, 1)]
+    assert sum("is left out" in note for note in dataset.notes) == 4

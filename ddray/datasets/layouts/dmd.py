@@ -24,9 +24,13 @@ def annotation_files(files: Sequence[FileInfo]) -> list[str]:
 def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) -> None:
     by_path = {file.path.lower(): file for file in files}
     draft.notes.append("Read as DMD, body camera.")
-    for path in annotations:
+    videos = {path: path.removesuffix(ANNOTATION_ENDING) + VIDEO_ENDING for path in annotations}
+    has_videos = any(path.lower() in by_path for path in videos.values())
+    for path, video_path in videos.items():
+        if has_videos and video_path.lower() not in by_path:  # The videos come in several archives.
+            draft.notes.append(f"{draft.shown(path)} is left out: its body camera's video is not here.")
+            continue
         with draft.collecting(draft.shown(path)):
-            video_path = path.removesuffix(ANNOTATION_ENDING) + VIDEO_ENDING
             if video_path.lower() not in by_path:
                 raise InputError(f'"{posixpath.basename(video_path)}" does not lie beside it.')
             source = video_source(by_path[video_path.lower()])
@@ -44,10 +48,16 @@ def _intervals(draft: Draft, path: str) -> Iterator[tuple[int, int, str]]:
     document = read_json(path)
     root = document["vcd"] if "vcd" in document else document["openlabel"]
     shift = _frames_before_body((root.get("metadata", {}) | root)["streams"])  # VCD 4.2 has them in the metadata
-    for action in root["actions"].values():
+    if not root.get("actions"):
+        draft.notes.append(f"{draft.shown(path)} is left out: it has no actions.")
+        return
+    for number, action in root["actions"].items():
+        if not action.get("type"):
+            draft.notes.append(f"{draft.shown(path)}: action {number} is left out: it has no type.")
+            continue
         name = action["type"].removeprefix(ACTION_LEVEL)
         for interval in action.get("frame_intervals", ()) if name not in (action["type"], UNLABELLED) else ():
-            with draft.forgiving(f'{draft.shown(path)}: an interval of "{name}"'):
+            with draft.forgiving(f'{draft.shown(path)}: an interval of "{name}"'), expecting("an interval"):
                 first, last = frame_number(interval.get("frame_start")), frame_number(interval.get("frame_end"))
                 if last < first:
                     raise InputError(f"it ends at frame {last}, before its start at {first}.")

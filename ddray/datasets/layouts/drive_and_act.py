@@ -1,7 +1,7 @@
 """Drive&Act: mid-level activities in chunks of three seconds, with three splits by participant."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ddray.datasets.draft import Draft
@@ -72,9 +72,17 @@ def _read_chunks(draft: Draft, matches: Sequence[re.Match[str]]) -> tuple[dict[A
             continue
         shown = draft.shown(match.string)
         with draft.collecting():
-            table = read_table(match.string, shown, COLUMNS)
+            table = read_table(match.string, shown, COLUMNS, is_published=True)
             draft.notes += table.problems
+            people: dict[str, Counter[str]] = defaultdict(Counter)
+            for _, row in table:
+                people[row["file_id"]][row["participant_id"]] += 1
             for number, row in table:
+                # A mistyped participant would be a new driver, or move a true one into this split's test.
+                ((usual, count),) = people[row["file_id"]].most_common(1)
+                if people[row["file_id"]][row["participant_id"]] < count:
+                    draft.notes.append(f'{shown}, row {number} is left out: its video shows the participant "{usual}".')
+                    continue
                 chunks.setdefault(tuple(row[name] for name in COLUMNS), f"{shown}, row {number}")
                 if match["part"] == "test":
                     tested_in[row["participant_id"]].add(match["split"])

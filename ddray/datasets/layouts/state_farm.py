@@ -35,7 +35,7 @@ def annotation_files(files: Sequence[FileInfo]) -> list[str]:
 def read(draft: Draft, annotations: Sequence[str], files: Sequence[FileInfo]) -> None:
     """Add one clip for each run of rows with the same subject and class."""
     path = min(annotations, key=len)
-    table = read_table(path, draft.shown(path), ("subject", "classname", "img"))
+    table = read_table(path, draft.shown(path), ("subject", "classname", "img"), is_published=True)
     draft.notes += table.problems
     images = {tuple(file.path.split("/")[-3:]): file for file in files}
     stills, missing = [], []

@@ -77,8 +77,9 @@ class _Table:
         """`drivers` are those whom it may be about."""
         self._draft, self._shown, self._videos, self._drivers = draft, draft.shown(path), videos, drivers
         self._own_driver = _driver_of(path)
-        sheet = read_table(path, self._shown, COLUMNS, REPEATED, {"Label (Primary)": ("Label (Primary)", "Label")})
-        draft.notes += sheet.problems
+        headings = {"Label (Primary)": ("Label (Primary)", "Label")}
+        # A row with a cell too many may name the video of the rows below it, which would else go to the one before.
+        sheet = read_table(path, self._shown, COLUMNS, REPEATED, headings, is_published=True, keeps_long_rows=True)
         self._label_column = next((name for name in ACTIONS_BY_COLUMN if name in sheet.columns), "")
         if not self._label_column:
             raise InputError(f'{self._shown}: the header has neither "Label (Primary)" nor "Label/Class ID".')
