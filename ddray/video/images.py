@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from itertools import chain
 
@@ -17,6 +18,8 @@ from ddray.video.depth import FULL_BITS, SAMPLED_PICTURES, bits_in_use, to_rgb
 from ddray.video.source import CHUNK_S, MAX_SIDE, Source, VideoInfo, check_frame_size, check_length
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+_DEEP_TILE = re.compile(r";16|'RGB', 65535")
+"""In Pillow's account of a file: 16 bits a value, or a PPM's largest value."""
 _WHITE = 2**FULL_BITS - 1
 
 
@@ -55,7 +58,7 @@ def _read_values(path: str) -> Array | None:
     try:
         with warnings.catch_warnings(action="ignore"), PillowImage.open(io.BytesIO(content), formats=_FORMATS) as image:
             check_frame_size(*image.size)
-            if image.mode.startswith("RGB") and any(";16" in str(tile.args) for tile in image.tile):
+            if image.mode.startswith("RGB") and any(_DEEP_TILE.search(str(tile.args)) for tile in image.tile):
                 return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode == "F":

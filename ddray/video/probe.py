@@ -83,6 +83,7 @@ def _probe_video(source: Source, camera: Camera, opened: IO[bytes] | None = None
             _rate_warning(track),
             _track_warning(track, camera),
         )
+        samples = _deep_samples(source, camera, timeline.frame_count)
         is_given_rate = track.lacks_rate and track.given_rate
         return VideoInfo(
             width,
@@ -94,7 +95,7 @@ def _probe_video(source: Source, camera: Camera, opened: IO[bytes] | None = None
             orientation,
             first_tick,
             keyframes,
-            bits=bits_in_use(_deep_samples(source, camera, timeline.frame_count)) if is_deep(picture) else None,
+            bits=bits_in_use(samples, picture.format.components[0].bits) if is_deep(picture) else None,
             retiming=f"{track.frame_rate} fps" if is_given_rate else "mended clock" if clock.is_mended else None,
             created_at=_created_at(track),
             is_incomplete=is_incomplete,

@@ -89,7 +89,7 @@ def assert_infrared(source, bits):
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
-@pytest.mark.parametrize(("suffix", "channels"), [("png", 1), ("png", 3), ("tif", 1), ("pgm", 1)])
+@pytest.mark.parametrize(("suffix", "channels"), [("png", 1), ("png", 3), ("tif", 1), ("pgm", 1), ("ppm", 3)])
 def test_images_that_fill_only_their_low_bits(tmp_path, bits, suffix, channels):
     for number, values in enumerate(infrared(bits)):
         cv2.imwrite(tmp_path / f"{number}.{suffix}", np.dstack([values] * channels))
@@ -109,3 +109,24 @@ def test_video_that_fills_only_its_low_bits(tmp_path, bits):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(values, "gray16le")))
         container.mux(stream.encode(None))
     assert_infrared(read_inputs(tmp_path, DatasetSettings()).sources[0], bits)
+
+
+@pytest.mark.parametrize(
+    ("pixel_format", "codec", "bits"),
+    [("gray12le", "ffv1", 10), ("gray10le", "ffv1", 8), ("rgba64be", "png", 12), ("ya16be", "png", 12)],
+)
+def test_other_deep_formats_that_fill_only_their_low_bits(tmp_path, pixel_format, codec, bits):
+    picture = av.VideoFrame.from_ndarray(infrared(bits)[0] * 8, pixel_format if codec == "ffv1" else "gray16le")
+    with av.open(str(tmp_path / "a.nut"), "w") as container:
+        stream = container.add_stream(codec, 6, width=192, height=128, pix_fmt=pixel_format)
+        container.mux([*stream.encode(picture), *stream.encode(None)])
+    assert_shows(read_frames(tmp_path / "a.nut")[0], np.dstack([GREY] * 3))
+
+
+@pytest.mark.parametrize(("place", "value"), [(np.s_[-2:], 40_000), (np.s_[5:15, 5:60], 65535), (np.s_[:], 65535)])
+def test_telemetry_or_a_white_caption_does_not_darken_infrared(tmp_path, place, value):
+    pictures = infrared(12)
+    pictures[0][place] = value
+    for number, values in enumerate(pictures):
+        cv2.imwrite(tmp_path / f"{number}.png", values)
+    assert_shows(read_frames(read_inputs(tmp_path, DatasetSettings()).sources[0])[1], np.dstack([GREY] * 3), 1)
