@@ -68,6 +68,8 @@ def write_figures(
 
     if format not in ("pdf", "svg"):
         raise InputError(f'Figures are written as "pdf" or "svg", and not as "{format}".')
+    if str(out).lower().endswith((".pdf", ".svg")):
+        raise InputError("Each figure is a file of its own, so --out names a folder, such as figures.")
     files = figure_files(open_run(run), format, frames)
     output = Output.claim(out, overwrite, inputs=(), files=list(files))
     contents = dict(zip(output.files, files.values(), strict=True))

@@ -37,7 +37,9 @@ _TWO_TIMES = re.compile(rf"[\[(]*{_TIME}(?: ?(?:-+>?|[–~;]|to|\.\.) ?|, ){_TIM
 _EARLY_TIME = re.compile(r"0?0:\d\d")
 """A time into a recording starts so, and a time of day hardly ever."""
 _ABOUT_TIME = "(?:t|f|time|timestamp|frame|frm|sec|ms|clip|seg|segment|span)"
-_SHORT_EDGES = (("s", "e"), ("first", "last"), ("on", "off"), ("min", "max"), ("0", "1"), ("1", "2"), ("a", "b"))
+_PLAIN_EDGES = (("s", "e"), ("first", "last"), ("on", "off"), ("enter", "exit"), ("entry", "exit"))
+_SHORT_EDGES = (("min", "max"), ("0", "1"), ("1", "2"), ("a", "b"))
+"""These are edges only beside a word about time."""
 _SAMPLED_ROWS, _MAX_COLUMNS = 100, 100
 _MOMENT = re.compile(r"(t|time|timestamp|frame|position|pos|seek)(s|sec|seconds|ms)?(?<!frames)")
 
@@ -71,9 +73,9 @@ def _pairs(headings: Sequence[str], rows: Sequence[Mapping[str, str]]) -> Iterat
 
 def _are_opposites(one: str, other: str) -> bool:
     """Such as `ts` and `te`, `sframe` and `eframe`, or `segment_0` and `segment_1`."""
-    for start, end in _SHORT_EDGES:
+    for start, end in _PLAIN_EDGES + _SHORT_EDGES:
         match = re.fullmatch(f"({_ABOUT_TIME}?){start}({_ABOUT_TIME}?)", one)
-        if match and other == match[1] + end + match[2] and (any(match.groups()) or start in ("s", "first", "on")):
+        if match and other == match[1] + end + match[2] and (any(match.groups()) or (start, end) in _PLAIN_EDGES):
             return True
     return False
 

@@ -17,7 +17,7 @@ from ddray.store.files import read_table, write_table
 from ddray.store.store import Store, read_all
 from ddray.video.source import Source, VideoInfo
 
-PROBE_VERSION = 3
+PROBE_VERSION = 4
 MOST_FILES = 32
 
 

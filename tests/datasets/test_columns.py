@@ -45,6 +45,7 @@ def test_headings_that_are_surely_seconds_are_read(read, headings):
         *(("segment", cell) for cell in ("1.0-3.0", '"[1,3]"', "0:01 - 0:03")),
         *((pair, "1,3") for pair in ("ts,te", "sframe,eframe", "f0,f1", "segment[0],segment[1]", "first,last")),
         *((pair, "1,3") for pair in ("time_on,time_off", "Startzeit,Endzeit", "time_s,duration_s", "frame,n_frames")),
+        ("enter,exit", "1,3"),
         ("Alku,Loppu", "0:01,0:03"),
         ("when", "00:01-00:03"),
         ("frames", "10..30"),

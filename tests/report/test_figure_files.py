@@ -32,6 +32,8 @@ def test_pdf_files_hold_text_and_replace_nothing_unasked(tmp_path, caplog):
     assert "drink" in subprocess.check_output(["pdftotext", matrix, "-"], text=True)
     assert b"/Type3" not in (content := matrix.read_bytes())
     assert ddray.write_figures(small_run(["eat", "drink"]), tmp_path) == paths
+    with pytest.raises(InputError, match="names a folder"):
+        ddray.write_figures(small_run(["eat", "drink"]), tmp_path / "one.svg", "svg")
     with pytest.raises(InputError, match="other figures"):
         ddray.write_figures(small_run(["eat", "電話"]), tmp_path)
     assert matrix.read_bytes() == content
