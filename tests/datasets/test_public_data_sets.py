@@ -155,6 +155,48 @@ def test_syndd_as_it_is_downloaded_in_part(tmp_path):
     assert "user_id_33333.csv" in dataset.notes[-1]
 
 
+def syndd_clips(folder, *rows):
+    """Each row is a view, take, start and end. Return the rear view's takes and starts, and the notes on rows."""
+    touch(folder, *(f"{view}_user_id_1_NoAudio_{take}.MP4" for view in SYNDD_VIEWS for take in (5, 7)))
+    lines = [f"{view}_user_id_1_{take},{start},{end},Class 1" for view, take, start, end in rows]
+    write(folder / "user_id_1.csv", "\n".join(["Filename,Start Time,End Time,Label (Primary)", *lines]))
+    dataset = read_dataset(folder, DatasetSettings(view="rear_view"))
+    clips = [(int(name[-5]), start_s) for name, _, _, start_s, _ in summary(dataset)]
+    return clips, [note.partition(".csv, ")[2] for note in dataset.notes if ".csv, " in note]
+
+
+@pytest.mark.parametrize(
+    ("times", "why"),
+    [
+        (("1:10", "2:20"), "covers"),
+        (("0:10", "1:20"), "out of order"),
+        (("0:22", "0:24"), "out of order"),  # The span that it falls within is not to blame.
+        (("4:10", "4:20"), "out of order"),
+    ],
+)
+def test_a_mistyped_minute_costs_syndd_only_its_row(tmp_path, times, why):
+    spans = [("0:20", "0:30"), ("0:32", "0:36"), ("0:40", "0:50"), times, ("1:40", "1:55"), ("1:54", "2:30")]
+    clips, [note] = syndd_clips(tmp_path, *(("Rear_view", 5, *span) for span in spans))
+    assert clips == [(5, 20), (5, 32), (5, 40), (5, 100), (5, 114)]
+    assert note.startswith("row 5 is left out")
+    assert why in note
+
+
+@pytest.mark.parametrize("takes", [(5, 7, 7, 7), (5, 5, 5, 7)])
+def test_a_syndd_take_that_changes_a_row_early_or_late(tmp_path, takes):
+    spans = [(10, 20), (40, 50), (11, 21), (41, 51)]
+    views = {"Dashboard": (5, 5, 7, 7), "Rear_view": takes}
+    rows = [(view, take, *span) for view, own in views.items() for take, span in zip(own, spans, strict=True)]
+    clips, notes = syndd_clips(tmp_path, *rows)
+    assert (clips, len(notes)) == ([(5, 10), (5, 40), (7, 11), (7, 41)], 1)
+
+
+def test_a_syndd_table_need_not_be_sorted_by_time(tmp_path):
+    clips = [(take, start) for take in (5, 7) for start in (50, 90, 70, 10, 30)]
+    rows = [(view, take, start, start + 5) for view in SYNDD_VIEWS for take, start in clips]
+    assert syndd_clips(tmp_path, *rows) == (clips, [])
+
+
 def test_a_public_span_past_the_end_costs_only_a_note(tmp_path):
     ai_city_2024(tmp_path, "11111")
     dataset = read_dataset(tmp_path, SETTINGS)

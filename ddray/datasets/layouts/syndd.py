@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -40,6 +41,13 @@ class Video(NamedTuple):
     driver: str
     view: str
     take: str
+
+
+class _Span(NamedTuple):
+    origin: str
+    action: str
+    start_s: float
+    end_s: float
 
 
 def annotation_files(files: Sequence[FileInfo]) -> list[str]:
@@ -87,12 +95,16 @@ class _Table:
         named = [(_named(row["Filename"]), _view(row["Camera View"])) for _, row in self._rows]
         self._agreed = {(video.view, video.take) for video, view in named if view in (video.view, "")}
         self._takes = {video.take for video, _ in named}
+        self._views_by_span: defaultdict[tuple[str, str, str], set[str]] = defaultdict(set)
+        for (video, _), (_, row) in zip(named, self._rows, strict=True):
+            self._views_by_span[video.take, row["Start Time"], row["End Time"]].add(video.view)
 
     def add_spans(self, view: str) -> bool:
         """Return whether it is about any driver whose videos are here."""
         noted, has_driver = set(), False
         last_view, last_start = "", ""
-        for number, row in self._rows:
+        spans: defaultdict[Video, list[_Span]] = defaultdict(list)
+        for place, (number, row) in enumerate(self._rows):
             origin, named = f"{self._shown}, row {number}", _named(row["Filename"])
             candidates = self._own_driver, row["User ID"], named.driver
             if not (driver := next((each for each in candidates if each in self._drivers), None)):
@@ -100,9 +112,10 @@ class _Table:
                     self._draft.notes.append(f"{origin} is left out: the videos of its driver are not here.")
                 continue
             start = row["Start Time"].zfill(8)
-            last_view = self._view_of(row, named, last_view, goes_on=start > last_start)
+            goes_on = start > last_start
+            last_view = self._view_of(row, named, last_view, goes_on)
             has_driver, last_start = True, start
-            video = Video(driver, last_view, self._take_of(driver, named.take))
+            video = Video(driver, last_view, self._take_of(driver, self._take_by_times(place, named, goes_on)))
             file = self._videos.get(video)
             if file and (video, row["Filename"]) not in noted and not (named == video and _is_tidy(row["Filename"])):
                 noted.add((video, row["Filename"]))
@@ -110,8 +123,24 @@ class _Table:
                 self._draft.notes.append(f'{origin}: {quoted(row["Filename"])} is taken to mean "{name}".')
             if video.view in (view, "") and plain(row[self._label_column]) != "na":
                 with self._draft.forgiving(origin):
-                    self._add_span(row, origin, driver, file)
+                    span = self._span(row, origin, file)
+                    spans[video].append(span)
+        for video, own in spans.items():
+            self._add(video, own)
         return has_driver
+
+    def _add(self, video: Video, spans: Sequence[_Span]) -> None:
+        """A driver does one thing after another, so a mistyped minute shows against the video's other spans."""
+        source, strays = video_source(self._videos[video]), _out_of_order(spans)
+        others = [(span.start_s, span.end_s) for span in spans if span not in strays]
+        for span in spans:
+            times = span.start_s, span.end_s
+            with self._draft.forgiving(span.origin):
+                if span in strays:
+                    raise InputError("it is out of order with the rows around it, so a time must be mistyped.")
+                if any(span.start_s <= start and end <= span.end_s and (start, end) != times for start, end in others):
+                    raise InputError("it covers the whole of another span, so a time must be mistyped.")
+                self._draft.add(source, span.origin, video.driver, span.action, times)
 
     def _view_of(self, row: Mapping[str, str], named: Video, last_view: str, goes_on: bool) -> str:
         """Of two views that disagree, take one that has no rows of its own, or else go by whether the times go on."""
@@ -119,13 +148,22 @@ class _Table:
         fits = {view: ((view, named.take) not in self._agreed, (view == last_view) == goes_on) for view in views}
         return max(views, key=fits.__getitem__, default="")
 
+    def _take_by_times(self, place: int, named: Video, goes_on: bool) -> str:
+        """A Filename may change a row early or late. Then another view has the span in the neighbouring row's take."""
+        beside = place - 1 if goes_on else place + 1
+        if not 0 <= beside < len(self._rows):
+            return named.take
+        row, take = self._rows[place][1], _named(self._rows[beside][1]["Filename"]).take
+        views = self._views_by_span[take, row["Start Time"], row["End Time"]]
+        return take if views and named.view not in views else named.take
+
     def _take_of(self, driver: str, take: str) -> str:
         takes = {video.take for video in self._videos if video.driver == driver}
         unnamed, unknown = takes - self._takes, self._takes - takes
         # Where rows name a take that has no video, and one video has no rows, they belong together.
         return unnamed.pop() if unknown == {take} and len(unnamed) == 1 else take
 
-    def _add_span(self, row: Mapping[str, str], origin: str, driver: str, file: FileInfo | None) -> None:
+    def _span(self, row: Mapping[str, str], origin: str, file: FileInfo | None) -> _Span:
         actions, label = ACTIONS_BY_COLUMN[self._label_column], _CLASS.fullmatch(row[self._label_column])
         if not file:
             raise InputError(f"no video for {quoted(row['Filename'])} is here.")
@@ -134,7 +172,18 @@ class _Table:
         start_s, end_s = parse_seconds(row["Start Time"]), parse_seconds(row["End Time"])
         if end_s <= start_s:
             raise InputError("it does not end after it starts.")
-        self._draft.add(video_source(file), origin, driver, actions[int(label[1])], (start_s, end_s))
+        return _Span(origin, actions[int(label[1])], start_s, end_s)
+
+
+def _out_of_order(spans: Sequence[_Span]) -> set[_Span]:
+    """Return those that do not start between their neighbours, unless the table is not sorted by time anyway."""
+    strays = {
+        span
+        for before, span, after in zip(spans, spans[1:], spans[2:], strict=False)
+        if before.start_s < after.start_s and not before.start_s <= span.start_s <= after.start_s
+    }
+    starts = [span.start_s for span in spans if span not in strays]
+    return strays if starts == sorted(starts) else set()
 
 
 def _filled_down(sheet: Sheet) -> Iterator[tuple[int, dict[str, str]]]:
