@@ -38,7 +38,7 @@ def test_people_with_crossed_arms_are_told_apart_to_a_fraction_of_a_cell(seed):
     people[0, Joint.LEFT_WRIST, 0] += 12
     people[1, Joint.RIGHT_WRIST, 0] -= 12
     found = find_people(draw(*people))
-    np.testing.assert_allclose(found[np.argsort(found[:, 0, 0]), :, :2], people, atol=0.1)
+    np.testing.assert_allclose(found[np.argsort(found[:, 0, 0]), :, :2], people, atol=0.01)
 
 
 def test_a_head_joins_its_body_through_an_ear_when_the_neck_is_hidden():
@@ -52,7 +52,7 @@ def test_a_head_joins_its_body_through_an_ear_when_the_neck_is_hidden():
 def test_the_most_confident_comes_first_and_a_lone_joint_is_nobody():
     maps = 0.5 * draw(FIGURE + np.array([10, 2])) + draw(FIGURE + np.array([40, 2]))
     maps[42, 55, Joint.NOSE] = 1
-    np.testing.assert_allclose(find_people(maps)[:, Joint.NOSE], [(40, 6, 0.64), (10, 6, 0.32)], atol=0.01)
+    np.testing.assert_allclose(find_people(maps)[:, Joint.NOSE], [(40, 6, 1), (10, 6, 0.5)], atol=0.01)
 
 
 def test_faint_arms_are_kept_and_faint_legs_are_not():

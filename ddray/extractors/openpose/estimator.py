@@ -61,7 +61,7 @@ class Scaling:
 
 
 class OpenPose(NetworkExtractor):
-    version = 2
+    version = 3
 
     @classmethod
     def can_use_gpu(cls, settings: ExtractionSettings) -> bool:

@@ -10,7 +10,8 @@ from ddray.skeleton import Joint
 
 LEAST_HEAT = np.array([0.3 if Joint.RIGHT_HIP <= joint <= Joint.LEFT_ANKLE else 0.03 for joint in Joint])
 """A faint arm is better than none. A faint hip is the network's guess at a hidden one, and would misplace the torso
-that every feature is measured from. These are for the smoothed maps, whose peaks are about a third lower."""
+that every feature is measured from."""
+FAINT_HEAT, CLEAR_HEAT = 0.25, 0.5
 MOST_PER_JOINT = 16
 """More people than a cabin holds. It bounds the work on a picture of a crowd, or of noise."""
 
@@ -85,10 +86,16 @@ def candidate_limbs(peaks: Peaks) -> tuple[IntArray, ...]:
 
 
 def smoothed(maps: Any) -> Any:
-    """A faint joint is a low, wide hill, on which rounding alone would decide the highest cell."""
-    padded = maps.__array_namespace__().pad(maps, [(1, 1), (1, 1), (0, 0)], "edge")
+    """A faint joint is a low, wide hill, on which rounding alone would decide the highest cell.
+
+    The map of a clear joint is left as it is, since smoothing would lower its peak by a third.
+    """
+    xp = maps.__array_namespace__()
+    faintness = xp.clip((CLEAR_HEAT - maps.max(axis=(0, 1))) / (CLEAR_HEAT - FAINT_HEAT), 0, 1)
+    share = xp.where(xp.arange(maps.shape[2]) < HEAT_MAPS, faintness, 1)
+    padded = xp.pad(maps, [(1, 1), (1, 1), (0, 0)], "edge")
     rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
-    return (rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16
+    return maps + share * ((rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16 - maps)
 
 
 def neighbourhoods(heat_maps: Any, y: Any, x: Any, joints: Any) -> tuple[Any, Any]:
