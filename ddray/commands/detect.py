@@ -145,6 +145,8 @@ class _Run:
             history, listed_in(dataset), job.settings, self._key(), self.roster, redoes_all=self.out.overwrite
         )
 
+        if changed := self._changed_settings(history):
+            log.warning("Footage is scored again, as these settings differ from the last run's: %s.", some_of(changed))
         unsettled, outdated = set(night.unsettled()), night.outdated()
         inventory = self._inventory(
             unsettled | {each.source.path for each in self.labelled.entries if each.action}, outdated
@@ -208,6 +210,19 @@ class _Run:
         if actions.ignored or actions.least_confidences:
             own["actions"] = {"ignored": actions.ignored, "min_confidence": actions.least_confidences}
         return used
+
+    def _changed_settings(self, history: History) -> list[str]:
+        """A nightly command that lacks its --config would otherwise undo a fleet's settings unnoticed."""
+        if not (history.info and history.info.extraction and history.info.model == self.model.path):
+            return []
+        earlier, now = (
+            {f"{section}.{name}": value for section, own in used.items() for name, value in own.items()} | extraction
+            for used, extraction in (
+                (history.info.settings, history.info.extraction),
+                (self._used_settings(), extraction_of(self.job.settings)),
+            )
+        )
+        return [name for name in earlier | now if earlier.get(name) != now.get(name)]
 
     def _key(self) -> str:
         info = self.model.info

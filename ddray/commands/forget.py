@@ -7,17 +7,18 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import reduce
+from functools import partial, reduce
 
 import pyarrow.compute as pc
 
 from ddray import storage
 from ddray.datasets.draft import folded
 from ddray.datasets.times import parse_day_or_time, seconds_after
-from ddray.detection.decisions import erase_decisions
+from ddray.detection.decisions import erase_decisions, read_decisions
 from ddray.detection.erasure import Erasure, begin, begun_erasures, left_over
 from ddray.detection.folder import save
 from ddray.detection.history import History, VideoRow, among
+from ddray.detection.label_files import labelled_clips
 from ddray.detection.ledger import Overtaken, existing_history, next_generation
 from ddray.detection.saved_clips import unused_clips_removed
 from ddray.errors import InputError, did_you_mean
@@ -68,7 +69,9 @@ def forget(
     selection = _Selection.make(driver, vehicle, start, end)
     path = storage.absolute(folder)
     before, begun = existing_history(path), begun_erasures(path)
-    erasure = reduce(operator.or_, begun.values(), Erasure.of(before, selection.rows(before, may_be_none=bool(begun))))
+    selected = Erasure.of(path, before, selection.rows(before, may_be_none=bool(begun)))
+    erasure = reduce(operator.or_, begun.values(), selected)
+    labelled = len(labelled_clips(path).keys() & erasure.decisions)
     stores = _holdings(before, store)
 
     after = erasure.applied(before)
@@ -78,19 +81,20 @@ def forget(
             _erase_from_folder(path, erasure, before, after)
             break
         before = existing_history(path)
-        erasure |= Erasure.of(before, selection.rows(before, may_be_none=True))
+        erasure |= Erasure.of(path, before, selection.rows(before, may_be_none=True))
         after, stores = erasure.applied(before), _holdings(before, store)
 
     known, store_files = set(after.videos["content_id"].to_pylist()) | erasure.content_ids, {}
+    is_erased = partial(erasure.shows, folder=path, decisions={each.id for each in read_decisions(path)})
     for holdings in stores:
-        content_ids = erasure.content_ids | holdings.read_from(erasure.paths, known)
+        content_ids = erasure.content_ids | holdings.read_from(is_erased, known)
         store_files[holdings.store.path] = len(holdings.files_of(content_ids))
         if not dry_run:
             holdings.remove_videos(content_ids)
             remove_all(holdings.unfinished)
     for record in () if dry_run else begun:
         storage.remove(record)
-    return _told(erasure, before, after, store_files, [] if dry_run else erasure.still_named_in(path))
+    return _told(erasure, before, after, labelled, store_files, [] if dry_run else erasure.still_named_in(path))
 
 
 def _erase_from_folder(folder: str, erasure: Erasure, before: History, after: History) -> None:
@@ -113,13 +117,15 @@ def _holdings(history: History, further: PathLike | None) -> list[Holdings]:
     return [Holdings.of(path) for path in dict.fromkeys(paths)]
 
 
-def _told(erasure: Erasure, before: History, after: History, files: dict[str, int], named: list[str]) -> Forgetting:
+def _told(
+    erasure: Erasure, before: History, after: History, labelled: int, files: dict[str, int], named: list[str]
+) -> Forgetting:
     assert before.info
     assert after.info
     duration_s = sum(row["duration_s"] - row["skip_s"] for row in before.rows("video", erasure.videos))
     distractions = [action for action, severity in before.info.severities.items() if severity]
     is_erased = pc.and_(among(before.events["video"], erasure.videos), among(before.events["action"], distractions))
-    events, clips = pc.sum(is_erased, min_count=0).as_py(), len(before.info.clips) - len(after.info.clips)
+    events, clips = pc.sum(is_erased, min_count=0).as_py(), len(before.info.clips) - len(after.info.clips) + labelled
     return Forgetting(sorted(erasure.videos), duration_s, events, clips, files, named)
 
 

@@ -9,10 +9,11 @@ import re
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +38,8 @@ _FILE = re.compile(r"([0-9a-f]{24})\.json")
 _SLIVER_S = 0.1
 _OFFCUT_S = 10.0
 """Where a decision cuts an event in two, a lesser part that is shorter goes, or a rejection would add an event."""
+_BRIDGED_S = 2.0
+"""The moments offered for labelling do not touch, so a shorter gap beside one says nothing of what happened in it."""
 
 
 def _new_id() -> str:
@@ -107,10 +110,15 @@ def remove_decisions(folder: str, ids: Collection[str]) -> None:
     storage.read_each(storage.remove, [_file(folder, each) for each in ids])
 
 
+def decisions_on(folder: str, videos: Collection[str]) -> set[str]:
+    """Return the ids of those whose clip shows one of the videos."""
+    names = set(videos)
+    return {each.id for each in read_decisions(folder) if names & {each.video, *each.videos}}
+
+
 def erase_decisions(folder: str, videos: Collection[str]) -> None:
     """Remove all that review has stored of those videos, and write `labels.csv` anew."""
-    names = set(videos)
-    remove_decisions(folder, [each.id for each in read_decisions(folder) if names & {each.video, *each.videos}])
+    remove_decisions(folder, decisions_on(folder, videos))
     _read.cache_clear()
     update_labels(folder, open_history(folder))
 
@@ -180,7 +188,7 @@ def as_decided(history: History, rulings: Sequence[Ruling]) -> History:
     return history.with_trips([_decided_trip(history, each, by_trip[each.videos[0]["video"]]) for each in trips])
 
 
-def _decided_trip(history: History, trip: TripRecord, rulings: Iterable[Ruling]) -> TripRecord:
+def _decided_trip(history: History, trip: TripRecord, rulings: Sequence[Ruling]) -> TripRecord:
     """A distraction that is settled goes whole, so that a new model's slightly longer one leaves no remnant."""
     assert history.info
     normal, events, cuts_s = history.info.normal, trip.events, []
@@ -204,7 +212,25 @@ def _decided_trip(history: History, trip: TripRecord, rulings: Iterable[Ruling])
                 parts.append(part)
         cuts_s += [start_s, end_s]
         events = sorted([*(set(events) - set(touched)), *parts], key=lambda event: event.start_s)
-    return TripRecord(trip.videos, end_to_end([events], cuts_s))
+    return TripRecord(trip.videos, _bridged(end_to_end([events], cuts_s), rulings, history.info.severities))
+
+
+def _bridged(events: Sequence[Event], rulings: Sequence[Ruling], distractions: Collection[str]) -> list[Event]:
+    """Join two events of one distraction over a short gap that a decision borders, and that none is about."""
+    settled_s = joined([span_s for ruling in rulings for span_s in ruling.settled_s])
+    events, cuts_s = list(events), []
+    for first, second in pairwise([place for place, event in enumerate(events) if event.action in distractions]):
+        action, start_s, end_s = events[first].action, events[first].end_s, events[second].start_s
+        if (
+            events[second].action == action
+            and end_s - start_s < _BRIDGED_S
+            and total_s(shared([(start_s, end_s)], settled_s)) < _SLIVER_S
+            and shared([(start_s - _SLIVER_S, end_s + _SLIVER_S)], settled_s)
+        ):
+            for place in range(first + 1, second):
+                events[place] = Event(events[place].start_s, events[place].end_s, action, events[first].confidence)
+            cuts_s += [event.start_s for event in events[first + 1 : second + 1]]
+    return end_to_end([events], cuts_s)
 
 
 def update_labels(folder: str, history: History) -> None:

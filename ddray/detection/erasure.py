@@ -14,12 +14,13 @@ from ddray import storage
 from ddray.datasets.dashcams import read_name
 from ddray.datasets.table import plain, text_rows
 from ddray.detection.clips import path_of
-from ddray.detection.decisions import DECISIONS
+from ddray.detection.decisions import DECISIONS, decisions_on
 from ddray.detection.folder import EDITED
 from ddray.detection.history import INCOMPLETE, History, VideoRow, among, tombstone
 from ddray.detection.ledger import HISTORY, PROBABILITIES, probabilities_file
 from ddray.detection.saved_clips import CLIPS, without_clips_of
 from ddray.errors import InputError
+from ddray.settings import REVIEWED_CLIP
 from ddray.storage import FileInfo
 from ddray.storage.csv_output import csv_bytes, unguarded
 from ddray.store.holdings import is_unfinished
@@ -37,12 +38,13 @@ class Erasure(BaseModel):
     paths: set[str] = set()
     content_ids: set[str] = set()
     tombstones: set[str] = set()
+    decisions: set[str] = set()
     drivers: set[str] = set()
     others: set[str] = set()
     """The drivers, and the vehicles and cameras, of which no video is left."""
 
     @classmethod
-    def of(cls, history: History, rows: Sequence[VideoRow]) -> Erasure:
+    def of(cls, folder: str, history: History, rows: Sequence[VideoRow]) -> Erasure:
         assert history.info
         videos, paths = {row["video"] for row in rows}, [path_of(row, history.info) for row in rows]
         left = history.videos.filter(pc.invert(among(history.videos["video"], videos)))
@@ -61,6 +63,7 @@ class Erasure(BaseModel):
             paths=set(filter(None, paths)),
             content_ids={row["content_id"] for row in rows if row["content_id"]},
             tombstones=tombstones,
+            decisions=decisions_on(folder, videos),
             drivers=gone("performer"),
             others=gone("vehicle") | gone("camera"),
         )
@@ -79,6 +82,15 @@ class Erasure(BaseModel):
         if info.truth_keys.keys() & self.videos:  # The next run with true spans scores what is left.
             changes |= {"scores": None, "truth_keys": {}}
         return replace(history, info=info.model_copy(update=changes), erased=history.erased | self.tombstones)
+
+    def shows(self, path: str, folder: str, decisions: Collection[str]) -> bool:
+        """Whether the file is one of the videos, or a clip that review cut from one and `train` may have read.
+
+        Of a decision that was undone, and so is not among the folder's `decisions`, nobody knows whom it showed.
+        """
+        if clip := REVIEWED_CLIP.search(path):
+            return clip["id"] in self.decisions or (path.startswith(f"{folder}/") and clip["id"] not in decisions)
+        return path in self.paths
 
     def is_mentioned(self, text: str) -> bool:
         names = (name[:MAX_QUOTED_LENGTH] for name in (*self.videos, *self.paths))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ddray import storage
@@ -48,12 +48,12 @@ class Holdings:
                 holdings.unfinished.append(file)
         return holdings
 
-    def read_from(self, paths: Collection[str], known: Collection[str]) -> set[str]:
-        """Return the content ids, other than `known`, that a file at one of `paths` once had, as before it grew."""
+    def read_from(self, is_wanted: Callable[[str], bool], known: Collection[str]) -> set[str]:
+        """Return the content ids, other than `known`, that a file at a wanted path once had, as before it grew."""
         named = {own: list(filter(self._is_named, files)) for own, files in self.videos.items() if own not in known}
         smallest = {own: min(files, key=lambda file: file.size).path for own, files in named.items() if files}
         found = storage.read_each(_video_of, list(smallest.values()))
-        return {own for own, path in zip(smallest, found, strict=True) if path in paths}
+        return {own for own, path in zip(smallest, found, strict=True) if path and is_wanted(path)}
 
     def files_of(self, content_ids: Iterable[str]) -> list[FileInfo]:
         return [file for content_id in content_ids for file in self.videos.get(content_id, ())]

@@ -15,10 +15,11 @@ import pytest
 import ddray
 from ddray import storage
 from ddray.demo.dataset import draw_frames
-from ddray.detection.decisions import Decision, add_decision
+from ddray.detection.decisions import Decision, add_decision, remove_decisions
 from ddray.detection.events import Event
 from ddray.detection.folder import save
 from ddray.detection.history import History
+from ddray.detection.label_files import clip_file
 from ddray.detection.ledger import next_generation, open_history
 from ddray.detection.saved_clips import with_clips
 from ddray.report.timeline_page import timeline_page
@@ -226,3 +227,21 @@ def test_trim_removes_the_oldest_first_and_a_video_whole_and_only_in_a_store(tmp
     said = run_ddray("trim", "--store", store.path, "--older-than", "30").stdout
     assert (said.startswith("Removed 2 files (2.0 kB)"), left()) == (True, [50, 2, 10, 1, 99, 99])
     assert (ddray.trim(store.path, max_size="4.9 kB").left_bytes < 4900, left()) == (True, [1, 99, 99])
+
+
+def test_the_features_of_a_forgotten_drivers_labelled_clips_go_too(in_this_process, tmp_path):
+    out, store, clips = str(tmp_path / "events"), tmp_path / "store", {}
+    with next_generation(out, open_history(out)) as new:
+        drive = [Event(0, 60, "safe", 0.9)]
+        save(new, history_of([trip_of("a", drive, 1, "Ann", "van-1"), trip_of("b", drive, 1, "Bo", "van-2")]), str)
+    for driver, (name, video) in enumerate({"hers": "a", "undone": "a", "his": "b"}.items()):
+        add_decision(out, decision := Decision(video=video, start_s=driver, end_s=driver + 1, action="phone"))
+        clips[name] = decision.id
+        film(Path(out), clip_file(out, decision.id, 0, 1), driver + 1, seconds=1)
+        ddray.extract(clip_file(out, decision.id, 0, 1), features="motion", store=store)
+    remove_decisions(out, [clips["undone"]])
+    assert all(naming([each], store) for each in clips.values())
+
+    assert ddray.forget(out, driver="Ann", store=store).clips == 1
+    assert [name for name, each in clips.items() if naming([each], out, store)] == ["his"]
+    assert len(list(store.glob("motion/*/*.parquet"))) == 1

@@ -53,7 +53,7 @@ def test_a_recording_cut_at_any_point_gives_the_events_of_the_uncut_one(in_this_
         assert cut.trips.select(["events", "duration_s"]).to_pylist() == [{"events": 2, "duration_s": 15}]
 
 
-def test_footage_that_grows_and_goes_and_is_scored_again_without_it(in_this_process, frames, tmp_path):
+def test_footage_that_grows_and_goes_and_is_scored_again_without_it(in_this_process, frames, tmp_path, caplog):
     vans, out, options = tmp_path / "vans", tmp_path / "events", {"store": tmp_path / "store"}
     write_cut(tmp_path / "card", frames, [5, 11])
     first, second, third = (name_at(start_s) for start_s in (0, 5, 11))
@@ -82,6 +82,8 @@ def test_footage_that_grows_and_goes_and_is_scored_again_without_it(in_this_proc
     assert ddray.detect(MODEL, vans, out, overwrite=True, **options).events == whole.events
     rescored = ddray.detect(MODEL, vans, out, config={"detect": {"step_s": 1}}, **options)
     assert len(rescored.news.redone) == 3
+    (warning,) = (message for message in caplog.messages if "settings differ" in message)
+    assert "detect.step_s" in warning
     assert all(end_s % 1 == 0 for _, end_s in in_trip(rescored))
     assert not in_this_process
 

@@ -97,6 +97,17 @@ def test_relabelled_moved_and_marked_events_count_as_decided(folder):
     assert (row["distracted_s"], row["phone_longest_s"]) == (26, 12)
 
 
+def test_moments_of_one_act_count_once_unless_a_reviewer_saw_it_pause(folder):
+    for start_s in 32, 35, 21:
+        decide(folder, "a", start_s, start_s + 2, "phone")
+    assert [ann(folder)[name] for name in ("phone_events", "phone_longest_s", "distracted_s")] == [2, 13, 28]
+    decide(folder, "a", 34, 35, "safe")
+    assert ann(folder)["phone_events"] == 3
+    decide(folder, "a", 39, 41, "phone")
+    decide(folder, "a", 42, 44, "texting")
+    assert [ann(folder)[name] for name in ("phone_events", "distracted_s")] == [4, 31]
+
+
 @pytest.mark.parametrize("action", [".smoking", "[0]", 'a,b"c', "=1+1", "</script>"])
 def test_no_name_of_an_action_stops_the_next_run(folder, action):
     decide(folder, "a", 10, 20, action)
