@@ -41,7 +41,9 @@ EXPERIMENT = EXPERIMENTS["adf-key-lstm"]
 def compare(workload: Workload) -> Iterator[Comparison]:
     from benchmarks.peers.keras_search import time_fits
 
-    settings = workload.settings(evaluation=workload.size.search, cluster={"workers": WORKERS})
+    # Regularised, ddray would read only a stretch of each clip, and Keras the whole.
+    evaluation = {**workload.size.search, "beyond_paper": False}
+    settings = workload.settings(evaluation=evaluation, cluster={"workers": WORKERS})
     own_s = _evaluation_seconds(workload, settings)
     with running_cluster(settings.cluster.workers) as cluster:
         data, fits = run_job(settings, lambda job: _inner_fits(job, workload.dataset))
